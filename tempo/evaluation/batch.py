@@ -2,21 +2,20 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from tempo import threads
-from tempo.arrays import Floats, Ints, Records
+from tempo.arrays import Floats, Records
 from tempo.errors import LimitError
-from tempo.execution import world
+from tempo.execution import tournament, world
 from tempo.execution.baseline import WAIT, follow_rules
 from tempo.execution.bidding import Bidder, follow_bids
 from tempo.execution.driver import Driver
 from tempo.execution.machine import Machine
 from tempo.execution.planned import Planner, follow_plan
 from tempo.execution.world import Run, Start
-from tempo.jit import inlined, int64, kernel, uint32, uint64
+from tempo.jit import inlined, int64, kernel
 from tempo.progress import checkpoint
 
 MOST_EVENTS_IN_A_RUN = 10**8  # under `total`, where a run has no set length
@@ -25,23 +24,9 @@ _WORK_BETWEEN_PAUSES = 500_000
 _CURSOR = np.dtype([(name, "i8") for name in ("seed", "first", "run", "mark", "events", "must_end", "most_in_instant")])
 
 
-class _Queue(NamedTuple):
-    """A knockout tournament between the clocks: `winners[1]` is the next one, and clock c plays at size + c."""
-
-    times: Floats
-    winners: Ints
-
-
 @inlined
-def _requeue(queue: _Queue, run: Run, clock: int) -> None:
-    time = queue.times[clock] = run.clocks[clock].due - run.clocks[clock].slack
-    place, winner = uint64(len(queue.times) + clock), uint32(clock)
-    while place > 1:
-        rival = queue.winners[place ^ uint64(1)]
-        winner = rival if queue.times[rival] < time else winner
-        time = min(time, queue.times[rival])
-        place >>= uint64(1)
-        queue.winners[place] = winner
+def _requeue(queue: Records, run: Run, clock: int) -> None:
+    tournament.enter(queue, clock, run.clocks[clock].due - run.clocks[clock].slack)
 
 
 @kernel
@@ -51,7 +36,7 @@ def _simulate(
     start: Start,
     planner: Planner | None,
     bidder: Bidder | None,
-    queue: _Queue,
+    queue: Records,
     cursors: Records,
     marks: Floats,
     totals: Floats,
@@ -73,14 +58,14 @@ def _simulate(
             cursor.mark = 0
         if registers[header.faulty] == 1 or status.in_instant > cursor.most_in_instant:
             return _FAILED
-        move, review, soonest = WAIT, np.inf, int64(queue.winners[1])
-        due = run.clocks[soonest].due if queue.times[soonest] < np.inf else np.inf
+        move, review, soonest, earliest = WAIT, np.inf, queue[1].player, queue[1].time
+        due = run.clocks[soonest].due if earliest < np.inf else np.inf
         ended = registers[header.ended] == 1
         if ended:
             due = np.inf
-        elif queue.times[soonest] <= status.now:
+        elif earliest <= status.now:
             move = 0 if run.clocks[soonest].slack else soonest
-            while queue.times[move] > status.now:
+            while tournament.time_of(queue, move) > status.now:
                 move += 1
         elif registers[header.deciding] != 1:
             move = world.forced_move(machine, registers)
@@ -104,7 +89,7 @@ def _simulate(
         if not ended and registers[header.waits] != 1:
             return _FAILED
         mark, wake = marks[cursor.run, cursor.mark], min(due, review)
-        is_at_mark = mark < min(queue.times[soonest], review)
+        is_at_mark = mark < min(earliest, review)
         if not ended:
             if cursor.must_end and (is_at_mark or wake == np.inf):
                 return _CUT_OFF
@@ -125,10 +110,7 @@ class Job:
         self.driver, self.marks = driver, np.ascontiguousarray(marks)
         self.run, self.planner = world.new_run(driver.machine, driver.start, history), driver.new_planner()
         self.totals = np.zeros((*marks.shape, len(self.run.totals)))
-        size = 2 ** max(1, len(self.run.clocks) - 1).bit_length()
-        self._queue = _Queue(np.full(size, np.inf), np.arange(2 * size, dtype=np.uint32) % size)
-        for place in range(size - 1, 0, -1):
-            self._queue.winners[place] = self._queue.winners[2 * place]
+        self._queue = tournament.new_tournament(len(self.run.clocks))
         must_end = driver.dynamics.domain.objective.kind == "total"
         self._cursor = np.array([(seed, first, 0, -1, 0, must_end, driver.most_in_instant)], _CURSOR)
 

@@ -1,5 +1,6 @@
 """A domain's moves as arrays for the kernels, with the conditions of one baseline if there is one."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
@@ -7,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tempo import operators as ops
-from tempo.arrays import Floats, Records
+from tempo.arrays import Floats, Ints, Records
 from tempo.compiler.bytecode import Program
 from tempo.compiler.dynamics import Dynamics, Kind, Move
 from tempo.delays.laws import Fixed, Law
@@ -20,14 +21,13 @@ def _record(wholes: str, reals: str = "") -> np.dtype:
 
 
 # Fields hold registers or, in pairs such as `code` and `code_end`, ranges of another array.
-_HEADER = _record("shared_end ended deciding waits faulty forced chosen", "discount")
+_HEADER = _record("shared_end ended deciding waits faulty first_rule forced chosen", "discount")
 _INPUT = _record("code code_end")
-_CLOCK = _record("alive running rate quantiles quantiles_end", "fixed")
+_CLOCK = _record("alive running rate quantiles quantiles_end alarms alarms_end", "fixed")
 _MOVE = _record("enabled fits urgent faulty code code_end branches branches_end")
 # `believed` and `hoped` are the probability and the reward that the plan was made for.
 _BRANCH = _record("probability reward believed hoped updates updates_end touches touches_end")
 _CHANGE = _record("target value")  # a variable and its new value, or a clock and whether it is renewed
-_RULE = _record("move condition")
 _ALARM = _record("clock threshold register")
 
 # A law is tabulated as its log age against its log cumulative hazard, which is straight or gently curved.
@@ -46,11 +46,12 @@ class Machine(NamedTuple):
     branches: Records
     changes: Records
     rates: Records  # the reward rate, time itself, then the measures
-    rules: Records
-    alarms: Records  # the tests of ages in the rules
+    rules: Ints  # the move of each
+    alarms: Records  # the tests of ages in the rules, clock by clock
+    moving_alarms: Ints  # those whose thresholds depend on the state
 
 
-def rule_moves(dynamics: Dynamics, rules: Sequence[Rule]) -> list[tuple[int, ex.Expr]]:
+def _rule_moves(dynamics: Dynamics, rules: Sequence[Rule]) -> list[tuple[int, ex.Expr]]:
     """A baseline as moves to try from the top: first off with what no rule wants, then the rules as written."""
     transitions = dynamics.domain.transitions
     starts = {m.transition.name: i for i, m in enumerate(dynamics.moves) if m.kind in (Kind.TAKE, Kind.ON)}
@@ -60,6 +61,22 @@ def rule_moves(dynamics: Dynamics, rules: Sequence[Rule]) -> list[tuple[int, ex.
     offs = [(i, ~wanted.get(m.transition.name, ex.FALSE)) for i, m in enumerate(dynamics.moves) if m.kind == Kind.OFF]
     tries = [*offs, *((starts[transitions[rule.action].name], rule.condition) for rule in rules)]
     return [(move, applies) for move, wish in tries if (applies := wish & dynamics.moves[move].enabled) is not ex.FALSE]
+
+
+def _first_rule(dynamics: Dynamics, tries: Sequence[tuple[int, ex.Expr]]) -> ex.Expr:
+    """The position of the first rule that applies, or the number of rules.
+
+    Rules are grouped by the units that they need, since those change for all members at once.
+    """
+    none, by_need = len(tries), defaultdict(list)
+    for position, (move, applies) in enumerate(tries):
+        by_need[dynamics.moves[move].fits].append(ex.select(_surely(applies), position, none))
+    firsts = (ex.select(_surely(fits), ex.combine(ops.MIN, own), none) for fits, own in by_need.items())
+    return ex.combine(ops.MIN, list(firsts) or [none])
+
+
+def _surely(condition: ex.Expr) -> ex.Expr:
+    return condition & ~ex.undefined(condition)
 
 
 def _guards(move: Move) -> tuple[ex.Expr, ...]:
@@ -88,12 +105,15 @@ def _stakes(move: Move, planned: Move) -> list[tuple[ex.Expr, ...]]:
 def assemble(dynamics: Dynamics, rules: Sequence[Rule], planned: Dynamics) -> tuple[Machine, Floats]:
     """The machine, and its registers with the constants in place. `planned` has the same moves, with other numbers."""
     stakes = [_stakes(*pair) for pair in zip(dynamics.moves, planned.moves, strict=True)]
-    tries = rule_moves(dynamics, rules)
-    alarms = [node for node in ex.walk(condition for _, condition in tries) if node.op == ops.AGED]
+    tries = _rule_moves(dynamics, rules)
+    first_rule = _first_rule(dynamics, tries)
+    alarms = [node for node in ex.walk([first_rule]) if node.op == ops.AGED]
+    alarms.sort(key=lambda alarm: alarm.value)
+    first_alarms = np.searchsorted([dynamics.clock_of[a.value] for a in alarms], np.arange(len(dynamics.clocks) + 1))
     faulty = ex.any_of(fault.condition for fault in dynamics.state_faults)
-    overall = [dynamics.ended, dynamics.deciding, dynamics.waits, faulty]
+    overall = [dynamics.ended, dynamics.deciding, dynamics.waits, faulty, first_rule]
     rates = [dynamics.reward_rate, ex.ONE, *(measure.value for measure in dynamics.domain.measures)]
-    shared = [ex.FALSE, *overall, *rates, *(condition for _, condition in tries), *(alarm.args[0] for alarm in alarms)]
+    shared = [ex.FALSE, *overall, *rates, *(alarm.args[0] for alarm in alarms)]
     shared += [part for clock in dynamics.clocks for part in (clock.alive, clock.running, clock.rate)]
     shared += [part for move in dynamics.moves for part in _guards(move)]
     segments = [
@@ -125,9 +145,10 @@ def assemble(dynamics: Dynamics, rules: Sequence[Rule], planned: Dynamics) -> tu
             program[c.running],
             program[c.rate],
             *spans.get(c.law, (0, 0)),
+            *own_alarms,
             c.law.mean if isinstance(c.law, Fixed) else 0,
         )
-        for c in dynamics.clocks
+        for c, own_alarms in zip(dynamics.clocks, pairwise(first_alarms.tolist()), strict=True)
     ]
     dependents = program.dependents(len(dynamics.variables) + len(alarms))
     forced = len(dynamics.clocks), len(dynamics.of_kind(Kind.FIRE, Kind.FORCED))
@@ -143,8 +164,9 @@ def assemble(dynamics: Dynamics, rules: Sequence[Rule], planned: Dynamics) -> tu
         np.array(branches, _BRANCH),
         np.array(changes, _CHANGE),
         np.array([program[rate] for rate in rates], np.uint32),
-        np.array([(move, program[condition]) for move, condition in tries], _RULE),
+        np.array([move for move, _ in tries], np.int64),
         np.array([(dynamics.clock_of[a.value], program[a.args[0]], program[a]) for a in alarms], _ALARM),
+        np.flatnonzero([not alarm.args[0].is_constant for alarm in alarms]),
     )
     return machine, program.registers
 

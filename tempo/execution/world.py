@@ -13,6 +13,7 @@ import numpy as np
 from tempo.arrays import Floats, Ints, Record, Records
 from tempo.compiler import bytecode
 from tempo.compiler.dynamics import Dynamics
+from tempo.execution import tournament
 from tempo.execution.machine import LOG_HAZARDS, Machine
 from tempo.jit import inlined, inlined_kernel, inner, int64, kernel, uint64
 
@@ -33,6 +34,7 @@ _STATUS = np.dtype(
 )
 _STEP = np.dtype([("time", "f8"), ("move", "i8")])
 FAULT = -1
+STALE = -np.inf  # as the time of an alarm whose clock has changed
 SAME_INSTANT = 1e-9
 VALUE, DURATION, MEASURES = range(3)
 _LOWEST, _HIGHEST = LOG_HAZARDS
@@ -46,6 +48,7 @@ class Run(NamedTuple):
     totals: Floats  # discounted integrals of the machine's rates
     history: Records  # a ring of the latest moves
     scratch: Floats
+    alarms: Records  # a tournament of the times at which they next turn
 
 
 class Start(NamedTuple):
@@ -74,6 +77,7 @@ def new_run(machine: Machine, start: Start, history: int = 16) -> Run:
         np.zeros(len(machine.rates)),
         np.zeros(history, _STEP),
         np.zeros(len(machine.changes)),
+        tournament.new_tournament(len(machine.alarms)),
     )
 
 
@@ -146,6 +150,8 @@ def _update_clock(
     clock.since, clock.alive, clock.running, clock.speed = now, alive, running, speed
     clock.due = now + max(clock.left, 0.0) / speed if speed > 0 else np.inf
     clock.slack = leeway(clock.due, law.fixed) if law.fixed > 0 and speed > 0 else 0.0  # other delays never tie
+    for alarm in range(int64(law.alarms), int64(law.alarms_end)):
+        tournament.enter(run.alarms, alarm, STALE)
 
 
 @kernel

@@ -91,6 +91,30 @@ def test_a_rule_applies_at_the_moment_that_an_age_turns(condition):
     assert steps(4, {"renew": condition}, **sections) == [(1.5, "renew"), (3, "renew")]
 
 
+def test_many_ages_turn_in_order_of_time_while_their_clocks_pause_and_restart():
+    sections = {
+        "sets": {"parts": "range(1, 8)"},
+        "state": {"idle": False},
+        "events": {"wear[p in parts]": fixed(99, paused="idle"), "toggle": fixed(10, do="idle = not idle")},
+        "actions": {"renew[p in parts]": {"restarts": "wear[p]"}},
+    }
+    run = steps(29.9, {"renew[p in parts]": "age(wear[p]) >= 1.07 * p"}, **sections)
+    worked = sorted((round(1.07 * p * k, 6), p) for p in range(1, 8) for k in range(1, 20) if 1.07 * p * k < 19.9)
+    assert [step for step in run if step[1] != "toggle"] == [
+        (round(time + 10 * (time > 10), 6), f"renew[{p}]") for time, p in worked
+    ]
+
+
+def test_a_threshold_follows_the_state():
+    sections = {
+        "state": {"busy": False},
+        "events": {"wear": fixed(99), "toggle": fixed(4, do="busy = not busy")},
+        "actions": {"renew": {"restarts": "wear"}},
+    }
+    run = steps(14, {"renew": "age(wear) >= (1.5 if busy else 9)"}, **sections)
+    assert [time for time, name in run if name == "renew"] == [4, 5.5, 7, 12, 13.5]
+
+
 def test_an_event_at_the_age_of_a_rule_comes_first():
     sections = {"events": {"wear": fixed(0.3)}, "actions": {"renew": {"restarts": "wear"}}}
     assert {name for _, name in steps(30, {"renew": "age(wear) >= 0.1 + 0.1 + 0.1"}, **sections)} == {"wear"}
