@@ -3,6 +3,7 @@
 import csv
 import errno
 import os
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from io import TextIOWrapper
@@ -24,22 +25,35 @@ def read_text(path: PathLike, most_bytes: int) -> str:
         return Path(path).read_text(encoding="utf-8-sig")
     except OSError as error:
         raise InputError(f"The file cannot be read ({error.strerror})", "Check the path", place) from None
-    except UnicodeDecodeError:
-        raise InputError("The file is not UTF-8 text", "Save it as UTF-8", place) from None
+    except UnicodeDecodeError as error:
+        place = Place(str(path), 1 + error.object.count(b"\n", 0, error.start))
+        raise InputError("The file is not UTF-8 text", "Save it as UTF-8 (in Excel, as 'CSV UTF-8')", place) from None
 
 
 def _unwritable(path: PathLike, error: OSError) -> InputError:
     return InputError(f"The file cannot be written ({error.strerror})", "Choose another path", Place(str(path)))
 
 
+def _target(path: PathLike) -> Path:
+    """The file to replace: what a link points to, and never a folder, a pipe or a device."""
+    if Path(path).exists() and not Path(path).is_file():
+        raise OSError(errno.EINVAL, os.strerror(errno.EISDIR) if Path(path).is_dir() else "It is a pipe or a device")
+    return Path(os.path.realpath(path))
+
+
+def _is_same(path: PathLike, other: PathLike) -> bool:
+    try:
+        return os.path.samefile(path, other)  # names that differ in letter case may be one file
+    except OSError:
+        return os.path.realpath(path) == os.path.realpath(other)
+
+
 def check_writable(path: PathLike, others: Iterable[object] = ()) -> None:
     """Fail before long work if `whole_file` would fail after it, or replace a path among `others`."""
-    if any(isinstance(other, str | os.PathLike) and Path(other).resolve() == Path(path).resolve() for other in others):
+    if any(isinstance(other, str | os.PathLike) and _is_same(path, other) for other in others):
         raise InputError("The output would replace a file of the command", "Choose another name", Place(str(path)))
     try:
-        if Path(path).is_dir():
-            raise OSError(errno.EISDIR, os.strerror(errno.EISDIR))
-        TemporaryFile(dir=next(folder for folder in Path(path).absolute().parents if os.path.lexists(folder))).close()
+        TemporaryFile(dir=next(folder for folder in _target(path).parents if os.path.lexists(folder))).close()
     except OSError as error:
         raise _unwritable(path, error) from None
 
@@ -47,15 +61,17 @@ def check_writable(path: PathLike, others: Iterable[object] = ()) -> None:
 @contextmanager
 def whole_file(path: PathLike) -> Iterator[BinaryIO]:
     """A binary file that takes the place of `path` only if the block ends well."""
-    target = Path(path)
-    draft = target.parent / f".{target.name}.{uuid4().hex}"
     try:
+        target = _target(path)
+        draft = target.parent / f".{target.name[:40]}.{uuid4().hex}"
         target.parent.mkdir(parents=True, exist_ok=True)
         file = draft.open("xb")
     except OSError as error:
         raise _unwritable(path, error) from None
     try:
         with file:
+            if target.exists():  # a private file stays private
+                shutil.copymode(target, draft)
             yield file
         draft.replace(target)
     except OSError as error:

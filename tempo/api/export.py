@@ -85,9 +85,7 @@ def export(
     if domain.objective.asks("bounded"):
         raise InputError("A time bound has no exact phase model", "Export with a property that has no bound")
     if output is not None:
-        check_output(output, domain)
-        if not isinstance(policy, Policy | None) and Path(policy).resolve() == Path(output).resolve():
-            raise InputError("The output would replace the policy file", "Choose another name", flag("output"))
+        check_output(output, domain, policy)
     file = None if output is None else Path(output)
     result = (_model if format == "prism" else _table)(domain, planned, options, file)
     for warning in result.warnings:

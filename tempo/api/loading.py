@@ -46,8 +46,6 @@ def as_policy(policy: Policy | PathLike) -> Policy:
     return policy if isinstance(policy, Policy) else load_policy(policy)
 
 
-def check_output(path: PathLike, domain: Domain) -> None:
-    """Fail before the work if its result could not be written, or would destroy the domain file."""
-    check_writable(path)
-    if Path(path).resolve() == Path(domain.objective.place.source).resolve():
-        raise InputError("The output would replace the domain file", "Choose another name", Place(str(path)))
+def check_output(path: PathLike, domain: Domain, *others: object) -> None:
+    """Fail before the work if its result could not be written, or would replace the domain file or one of `others`."""
+    check_writable(path, [domain.objective.place.source, *others])

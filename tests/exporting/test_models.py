@@ -158,8 +158,8 @@ def test_the_command(tmp_path, monkeypatch):
     assert f"// Property: {found['property']}\n" in printed
     for arguments, message in [
         ({"format": "prims"}, "'prism'"),
-        ({"output": domain}, "replace the domain"),
-        ({"policy": "policy.tempo", "output": "policy.tempo"}, "replace the policy"),
+        ({"output": domain}, "would replace"),
+        ({"policy": "policy.tempo", "output": "policy.tempo"}, "would replace"),
         ({"policy": "policy.tempo", "phases": 5}, "own phases"),
         ({"policy": tempo.plan(FOLDER / "age_replacement.yaml", phases=2)}, "another domain"),
     ]:
