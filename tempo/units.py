@@ -7,6 +7,8 @@ SECONDS_IN |= {"hour": 3600.0, "day": 86400.0, "week": 604800.0, "month": 262980
 
 _SHORT_UNITS = {"ns": "nanosecond", "us": "microsecond", "ms": "millisecond", "s": "second", "sec": "second"}
 _SHORT_UNITS |= {"min": "minute", "h": "hour", "hr": "hour", "d": "day", "wk": "week", "y": "year", "yr": "year"}
+_SHORT_UNITS |= {"nsec": "nanosecond", "usec": "microsecond", "msec": "millisecond", "mo": "month", "mth": "month"}
+_SHORT_UNITS |= {"\N{MICRO SIGN}s": "microsecond", "\N{GREEK SMALL LETTER MU}s": "microsecond"}
 
 
 def unit_named(name: str) -> str | None:

@@ -1,150 +1,34 @@
-"""Tables as people save them: CSV with any separator, TSV, xlsx or a bare list.
-
-`read_table` finds the separator and the header, and keeps the cells as they were written, indexed by their line. A
-`Table` then reads a column as numbers or as timestamps. What could be read in two ways is refused with its line.
-"""
+"""A file to rows of cells: its separator, its header and the lines above that."""
 
 import csv
 import io
 import re
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
 from itertools import islice, repeat, zip_longest
 from pathlib import Path
-from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
 
-from tempo.arrays import Bools, Floats, Ints
 from tempo.errors import InputError, Place, suggest
 from tempo.files import PathLike, read_text
-from tempo.timestamps import read_timestamps
+from tempo.tables.table import Table, distinct, words
+from tempo.units import unit_named
 
 MOST_BYTES = 200_000_000  # of text, or of a workbook once unpacked
 _UNREADABLE = ".xls", ".ods", ".numbers"
 _MOST_CELLS = 50_000_000
 _HEAD = 50  # rows that decide the separator and the header
 _SPLIT_HERE = 1000  # lines
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-")
 _VALUE = re.compile(r"[-+\u2212]?[.,]?\d[\d\s.,:/'+-]*(?:[eET][\d:.+-]+)?\s*(?:Z|UTC|[AP]M)?")
+_UNIT = re.compile(r"[^\W\d]+")
+_DURATION = re.compile(rf"(\d[\d.,]* ?{_UNIT.pattern},? ?)+(\d\d?:[\d:.]+)?")
+_LONGEST_VALUE = 100  # characters
 _MISTYPED = re.compile(r"(?i)[-+<>~]?[.,]?\d\S*|nan|n/?a|#\S+[!?]|#n/a|-?inf")  # a bad value, and so no header
-_CODED_DATES = (2e4, 8e4), (1e8, 1e19)  # spreadsheet serials, and Unix times in any unit
 
 Rows = list[tuple[int, Sequence[str]]]
-
-
-def words(name: str) -> tuple[str, ...]:
-    """The words of a column's name, however they are joined or capitalized."""
-    return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name).lower()))
-
-
-def could_be_dates(numbers: Floats) -> bool:
-    return any(((low <= numbers) & (numbers < high)).all() for low, high in _CODED_DATES)
-
-
-@dataclass(frozen=True, eq=False)
-class Table:
-    """`cells` is indexed by line. Without a header, the columns are named 1, 2 and so on."""
-
-    cells: pd.DataFrame
-    source: str
-    separator: str = ""
-    title_lines: tuple[int, ...] = ()
-
-    @classmethod
-    def of(cls, frame: pd.DataFrame, source: str) -> "Table":
-        """From a frame in memory, whose rows are counted from 1."""
-        return cls(frame.set_axis(range(1, len(frame) + 1)).set_axis(_distinct(frame.columns), axis=1), source)
-
-    @property
-    def names(self) -> list[str]:
-        return list(self.cells.columns)
-
-    def named(self, name: str) -> str:
-        matches = [name] if name in self.names else [known for known in self.names if words(known) == words(name)]
-        if len(matches) != 1:
-            raise InputError(f"There is no column '{name}'", suggest(name, self.names), Place(self.source))
-        return matches[0]
-
-    def refuse(self, bad: Bools, column: str, cause: str, remedy: str) -> None:
-        """Raise for the first bad row, if there is one. `cause` follows the cell's text."""
-        if np.any(bad):
-            row, others = int(np.argmax(bad)), int(np.sum(bad)) - 1
-            line, text = int(self.cells.index[row]), self.text(column).iloc[row][:40]
-            cell = f"In row {line}, " + (f"'{text}'" if text else "the empty cell") + f" in column '{column}'"
-            more = f" ({others:,} more row{'s are' if others > 1 else ' is'} like it)" if others else ""
-            raise InputError(f"{cell} {cause}{more}", remedy, Place(self.source, line))
-
-    def text(self, column: str) -> pd.Series:
-        return self.cells[column].astype("string").fillna("").str.strip()
-
-    def head(self) -> "Table":
-        """Enough rows to judge what a column holds."""
-        return Table(self.cells.head(1000), self.source)
-
-    def holds_numbers(self, column: str) -> bool:
-        """Whether most of the first filled cells look like numbers."""
-        if self.cells[column].dtype.kind in "iuf":
-            return True
-        head = self.head().text(column)
-        head = head[~head.str.lower().isin(_MISSING)]
-        return bool(2 * head.str.fullmatch(r"[-+\u2212]?[.,]?\d[\d\s,']*(\.[\d,]*)?([eE][-+]?\d+)?").sum() > len(head))
-
-    def numbers(self, column: str, decimal: str | None = None) -> Floats:
-        """NaN stands for an empty cell. `decimal` is the decimal mark, where the column does not show it."""
-        if pd.api.types.is_numeric_dtype(self.cells[column]):
-            return self.cells[column].to_numpy(dtype=float, na_value=np.nan)
-        if decimal != "," and self.separator != ";" and self.cells[column].dtype.kind == "O":
-            try:
-                return np.array(self.cells[column].tolist(), dtype=float)
-            except (TypeError, ValueError):
-                pass  # not all plain numbers
-        text = self.text(column).str.replace("\u2212", "-")
-        mark = decimal or self._decimal_mark(text, column)
-        group = r"[\s'\u2019" + ("." if mark == "," else ",") + "]"
-        grouped = text.str.fullmatch(rf"[-+]?[1-9]\d{{0,2}}({group}\d{{3}})+(\{mark}\d*)?")
-        text = text.mask(grouped, text[grouped].str.replace(group, "", regex=True))
-        readable = text.str.fullmatch(rf"(?i)[-+]?((\d+\{mark}?\d*|\{mark}\d+)(e[-+]?\d+)?|inf(inity)?)")
-        bad = ~readable & ~text.str.lower().isin(_MISSING)
-        if bad.any():
-            remedy = "Write the number alone, and add a column 'censored' with 1 for such rows and 0 for the others"
-            self.refuse(text.str.fullmatch(r">.*\d|\d.*\+").to_numpy(bool), column, "is only a lower bound", remedy)
-        self.refuse(bad.to_numpy(bool), column, "is not a number", f"Write it like 12{mark}5, or remove the row")
-        return np.array(text.where(readable, "nan").str.replace(",", ".").tolist(), dtype=float)
-
-    def _decimal_mark(self, text: pd.Series, column: str) -> str:
-        either = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
-        clear = text[~either]
-        commas = clear.str.fullmatch(r"[^,]*,\d*([eE].*)?|\d+(\.\d{3}){2,}").sum()
-        points = clear.str.fullmatch(r"[^.]*\.\d*([eE].*)?|\d+(,\d{3}){2,}").sum()
-        if commas or points:
-            return "," if commas > points else "."
-        doubtful = either & (text.str.contains(",") | (self.separator == ";"))
-        remedy = "Name the decimal mark with --decimal . or --decimal ,"
-        self.refuse(doubtful.to_numpy(bool), column, "could have decimals or thousands", remedy)
-        return "."
-
-    def seconds(
-        self, columns: Sequence[str], dates: str | None = None, zone: str | None = None, cases: Ints | None = None
-    ) -> list[Floats]:
-        """Timestamps as seconds since the earliest, with NaN for an empty cell.
-
-        The columns share one spelling. `dates` is "dmy" or "mdy", where they do not show which comes first.
-        `zone` is the time zone of those that name none. Without it, no day has a change of clocks.
-        `cases` numbers the rows that belong together, whose order can tell apart the hours that come twice.
-        """
-        text = pd.concat([self.text(column) for column in columns], ignore_index=True)
-        text = text.mask(text.str.lower().isin(_MISSING), "")
-
-        def refuse(bad: pd.Series, cause: str, remedy: str) -> None:
-            for column, part in zip(columns, np.split(bad.to_numpy(bool), len(columns)), strict=True):
-                self.refuse(part, column, cause, remedy)
-
-        stamps = read_timestamps(text, dates, zone, cases, refuse)
-        return np.split((stamps - stamps.min()).dt.total_seconds().to_numpy(float, na_value=np.nan), len(columns))
 
 
 def is_workbook(path: PathLike) -> bool:
@@ -173,7 +57,7 @@ def _rows_and_rest(path: PathLike, sheet: str | None, decimal: str | None) -> tu
 def _split(lines: list[str], separator: str, width: int) -> pd.DataFrame:
     """pandas splits many lines much faster than the csv module, and stores a repeated cell once."""
     options = {"dtype": object, "na_filter": False, "skip_blank_lines": False, "skipinitialspace": True}
-    cells = pd.read_csv(io.StringIO("\n".join(lines)), sep=separator, names=range(width), **options)
+    cells = pd.read_csv(io.BytesIO("\n".join(lines).encode()), sep=separator, names=range(width), **options)
     cells.index += _SPLIT_HERE + 1
     empty = cells
     for column in cells:
@@ -208,18 +92,17 @@ def read_table(
             f"Put quotes around any value that holds '{separator}'",
             Place(place.source, int(beyond.idxmax())),
         )
-    cells = cells.reindex(columns=range(len(names)), fill_value="").set_axis(_distinct(names), axis=1)
+    cells = cells.reindex(columns=range(len(names)), fill_value="").set_axis(distinct(names), axis=1)
     used = [bool(name.strip()) or (cells[label] != "").any() for name, label in zip(names, cells, strict=True)]
     return Table(cells.loc[:, used], place.source, separator, tuple(line for line, _ in rows[: header or 0]))
 
 
-def _distinct(names: Collection[Any]) -> list[str]:
-    labels = [" ".join(str(name).split()) or str(k + 1) for k, name in enumerate(names)]
-    return [label if labels.index(label) == k else f"{label} ({k + 1})" for k, label in enumerate(labels)]
-
-
 def _is_value(cell: str) -> bool:
-    return _VALUE.fullmatch(cell.strip()) is not None
+    """A number, a date, or a duration such as 2d 3h."""
+    text = " ".join(cell.split())
+    if len(text) > _LONGEST_VALUE:
+        return False
+    return bool(_VALUE.fullmatch(text) or (_DURATION.fullmatch(text) and all(map(unit_named, _UNIT.findall(text)))))
 
 
 def _header_row(head: Rows, known: Collection[str]) -> int | None:
@@ -271,7 +154,8 @@ def _separator(head: list[str], decimal: str | None, place: Place) -> str:
             if one_name or (not titles and "" in fractions):
                 continue
             if not titles and not any("." in row[0] for row in rows):
-                if all(len(fraction) == 1 for fraction in fractions):
+                is_numbered = len(rows) > 2 and all(row[0] == str(k) for k, row in enumerate(rows, 1))
+                if is_numbered or all(len(fraction) == 1 for fraction in fractions):
                     raise InputError(
                         f"'{head[0].strip()}' could be one number or two columns",
                         "Add a header line, or give --decimal , for one number",
