@@ -10,8 +10,8 @@ def option(text: str, metavar: str = "COLUMN") -> Any:
 
 
 Column = Annotated[str | None, option("The durations, or the lower ends of intervals.")]
-ObservedColumn = Annotated[str | None, option("1 where the duration ended.")]
-CensoredColumn = Annotated[str | None, option("1 where it was still running.")]
+ObservedColumn = Annotated[str | None, option("1 where the duration ended. COLUMN=a,b lists other values that say so.")]
+CensoredColumn = Annotated[str | None, option("1 where it was still running, or COLUMN=a,b.")]
 AllObserved = Annotated[bool, typer.Option("--all-observed", help="No column marks censored rows.")]
 WeightColumn = Annotated[str | None, option("How many times each row counts.")]
 EntryColumn = Annotated[str | None, option("The age at which watching began.")]

@@ -63,10 +63,10 @@ class PhaseType(Law):
         try:
             initial, generator = stored["initial"], stored["generator"]
             if isinstance(generator, Mapping):
-                places = generator["rows"], generator["columns"]
-                generator = sparse.coo_array((generator["values"], places), shape=(len(initial), len(initial)))
+                places = tuple(np.array(generator[key]).astype(np.int64, casting="safe") for key in ("rows", "columns"))
+                generator = sparse.coo_array((np.array(generator["values"], float), places), shape=(len(initial),) * 2)
             data_end = float(stored.get("data_end") or math.inf)
-        except (KeyError, TypeError, ValueError):
+        except (KeyError, TypeError, ValueError, OverflowError):
             raise InputError(
                 "This is not a phase-type law", "Give 'initial', a list of probabilities, and 'generator', a matrix"
             ) from None
@@ -166,7 +166,7 @@ def _checked(initial: ArrayLike, generator: ArrayLike | sparse.sparray) -> tuple
     try:
         start = np.array(initial, dtype=float)
         matrix = sparse.csr_array(generator if sparse.issparse(generator) else np.array(generator, float), copy=True)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         raise InputError(
             "The phase-type law is not made of numbers", "Give 'initial' as a list, and 'generator' as a list of rows"
         ) from None

@@ -2,43 +2,34 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
-from tempo.arrays import Bools
 from tempo.errors import InputError, Place
+from tempo.fitting import status
+from tempo.fitting.lengths import holds_spelled_lengths
+from tempo.fitting.names import BOOTED, DURATION, FAILED, STOPPED, gist, names_a_time
+from tempo.fitting.spans import holds_dates
 from tempo.tables import Table, words
-from tempo.units import unit_named
 
-_DURATION = {"duration", "durations", "time", "times", "lifetime", "lifetimes", "life", "age", "ttf", "tbf", "t"}
-_DURATION |= {"delay", "latency", "elapsed", "runtime", "uptime", "cycles", "hours", "days", "minutes", "seconds"}
-_FILLER = {"is", "has", "was", "still", "flag", "at", "on", "of", "in", "date", "datetime", "timestamp", "time", "utc"}
-_FILLER |= {"age", "bound", "indicator"}
-_LEGEND = re.compile(r" (y n|yes no|1 0|0 1|1 y(es)?( 0 no?)?|0 no?( 1 y(es)?)?|yes 1( no 0)?)$")  # the usual way round
-_FAILED = {"failed", "failure", "fail", "dead", "died", "death", "broken"}
-_COMPLETED = {"completed", "complete", "finished", "done"}
-_ENDED = _FAILED | _COMPLETED | {"observed", "event", "event observed", "uncensored", "ended"}
-_RUNNING = {"censored", "right censored", "running", "suspended", "suspension", "alive", "active", "working"}
-_RUNNING |= {"service", "survived", "ongoing", "operating"}
-_YES, _NO = {"1", "1.0", "1,0", "true", "yes", "y", "t"}, {"0", "0.0", "0,0", "false", "no", "n", "f"}
-_UNCLEAR = {"status", "state", "cens", "censor", "censoring", "delta", "outcome", "result", "condition"}
-_UNCLEAR |= {"reason", "cause", "disposition", "suspensions", "survivors"}
-_CUT_SHORT = {"preventive", "preventative", "scheduled", "planned", "pm", "ok", "survived", "suspended", "censored"}
-_LETTERS = {"f", "s"}, {"f", "c"}  # a failure, and a suspension or a censored time
-_COUNTS = {"n", "number", "units", "items", "cases", "failures", "deaths", "events", "multiplicity", "number state"}
-_COVARIATES = {"age", "year", "month", "week", "day", "hour"}  # durations only if no other column could be
-_IDENTIFIERS = {"id", "index", "serial", "no", "nr", "number", "row", "unnamed"}
+HEADER_WORDS = DURATION | {"observed", "event", "censored", "status", "start", "end", "lower", "upper", "weight"}
+
+_STARTED = {"start", "started", "begin", "began", "installed", "install", "installation", "from", "opened", "fitted"}
+_STARTED |= {"commissioned", "commissioning", "service", "up since"} | BOOTED
 _NAMES = {
-    "start_column": {"start", "started", "begin", "began", "installed", "install", "installation", "from", "opened"},
-    "end_column": {"end", "ended", "stop", "stopped", "finish", "finished", "removed", "removal", "to", "closed"}
-    | {"failed", "failure", "completed"},
     "entry_column": {"entry", "entered", "truncation", "left truncation", "late entry"},
     "upper_column": {"upper", "right", "high"},
-    "column": {"lower", "left", "low", "exit"},
     "weight_column": {"weight", "weights", "count", "counts", "frequency", "freq", "quantity", "qty"},
 }
-HEADER_WORDS = _DURATION | {"observed", "event", "censored", "status", "start", "end", "lower", "upper", "weight"}
+_FLAGS = "observed_column", "censored_column"
+_PARTNERS = {"upper_column": {"lower", "left", "low"}, "entry_column": {"exit"}}  # durations only beside those
+_COUNTS = {"n", "number", "units", "items", "cases", "failures", "deaths", "events", "multiplicity", "number state"}
+_COVARIATES = {"age", "year", "month", "week", "day", "hour"}
+_ASIDES = {"repair", "labour", "labor", "downtime", "outage", "lead", "temp", "left", "remaining", "interval"}
+_NOT_DURATIONS = {"id", "pid", "index", "serial", "no", "nr", "number", "row", "unnamed", "date", "timestamp", "cost"}
+_IN_USE = {"operating", "running", "run", "runtime", "cycles"}  # which is less than the time on the calendar
+_METERS = {"cumulative", "meter", "odometer", "counter", "reading"}
 
 
 @dataclass(frozen=True)
@@ -59,170 +50,165 @@ class Columns:
         return {role: name for role, name in vars(self).items() if name is not None}
 
 
-def _gist(name: str) -> str:
-    plain = _LEGEND.sub("", " ".join(words(name))).split()
-    return " ".join(word for word in plain if word not in _FILLER and not unit_named(word))
-
-
-def _names_a_time(name: str) -> bool:
-    return any(word in _DURATION or unit_named(word) for word in words(name))
-
-
-def _status_word(cell: object) -> str:
-    return " ".join(word for word in str(cell).lower().split() if word not in ("still", "in"))
-
-
-def _values(table: Table, column: str) -> set[str]:
-    return set(map(_status_word, table.cells[column].head(10_000).unique()[:100]))
-
-
-def _is_flag(table: Table, column: str) -> bool:
-    return bool(values := _values(table, column) - {""}) and values <= _YES | _NO | {"x"}
-
-
-def _one(table: Table, role: str, names: Collection[str]) -> str | None:
-    if len(names) > 1:
-        meaning = "durations" if role == "column" else role.replace("_", " ")
-        raise InputError(
-            f"Any of {', '.join(map(repr, names))} could be the {meaning}",
-            f"Choose one with --{role.replace('_', '-')}",
-            Place(table.source),
-        )
-    return next(iter(names), None)
-
-
 def find_columns(table: Table, given: Columns, all_observed: bool) -> Columns:
     """Fill in what was not given. A role given as "none" stays empty."""
-    declined = {role for role, name in given.used.items() if name == "none" and name not in table.names}
-    found = {role: table.named(name) for role, name in given.used.items() if role not in declined}
-    if "column" not in found and len(table.names) == 1 and not found:
-        return Columns(table.names[0])
-
-    def free() -> list[str]:
-        return [name for name in table.names if name not in found.values()]
-
+    roles = _Roles(table, given)
+    found = roles.found
+    if not given.column:
+        roles.find_start_and_end()
     for role, gists in _NAMES.items():
-        if role not in found and role not in declined and not (given.column and role in ("start_column", "end_column")):
-            names = [name for name in free() if _gist(name) in gists]
-            if role == "end_column":  # 'failed' may be a date or a flag
-                names = [name for name in names if "start_column" in found and not _is_flag(table, name)]
-            if name := _one(table, role, names):
-                found[role] = name
-    if not (all_observed or "observed_column" in found or "censored_column" in found):
-        found |= _status_columns(table, free())
-    if "column" not in found and not (given.start_column or given.end_column):
-        numeric = [name for name in free() if table.holds_numbers(name) and not _IDENTIFIERS & set(words(name))]
-        likely = [name for name in numeric if _names_a_time(name)]
-        likely = likely or [name for name in free() if " ".join(words(name)) in _DURATION and "end_column" not in found]
-        if table.names[0] == "1" and not table.names[-1].isdigit():  # row numbers under an empty header
-            numeric = [name for name in numeric if name != "1"]
-        if "end_column" in found:  # beside timestamps, a column of hours may be anything
-            likely = [name for name in likely if {"duration", "lifetime"} & set(words(name))]
-        elif all(" ".join(words(name)) in _COVARIATES for name in likely):
-            likely = [name for name in numeric if name in likely or not _is_flag(table, name)]
-        if name := _one(table, "column", likely):
-            found["column"] = name
-    columns = Columns(**found)
-    if columns.column:
-        columns = replace(columns, start_column=None, end_column=None)
-    elif not (columns.start_column and columns.end_column):
-        raise InputError(
-            f"No durations were found among the columns {', '.join(map(repr, table.names[:12]))}",
-            "Name them with --column, or name timestamps with --start-column and --end-column",
-            Place(table.source),
-        )
-    unused = [name for name in table.names if name not in columns.used.values()]
-    if not (all_observed or columns.observed_column or columns.censored_column or columns.upper_column):
-        _refuse_unclear_status(table, unused)
-    if not (given.weight_column or columns.weight_column):
-        _refuse_unclear_counts(table, unused)
-    if columns.weight_column and columns.start_column and not given.start_column:
-        _refuse_bins(table, columns)
-    return columns
+        roles.choose(role, [name for name in roles.free if gist(name) in gists and len(table.names) > 1])
+    if not (given.column or given.start_column or given.end_column):
+        roles.find_durations()
+    if "column" in found:
+        found = roles.found = {role: found[role] for role in found if role not in ("start_column", "end_column")}
+    elif "start_column" in found and "end_column" in found:
+        roles.find_last_seen()
+    else:
+        raise _no_durations(table)
+    if not (all_observed or given.observed_column or given.censored_column):
+        undated = [name for name in roles.free if not holds_dates(table, name)]
+        for role, names in status.status_candidates(table, undated).items():
+            roles.choose(role, names)
+    _refuse_doubts(table, Columns(**found), given, roles.free, all_observed)
+    return Columns(**found)
 
 
-def _status_columns(table: Table, names: list[str]) -> dict[str, str]:
-    names = [name for name in names if not _names_a_time(name) or _is_flag(table, name)]  # as is 'operating hours'
-    observed = [name for name in names if _gist(name) in _ENDED]
-    censored = [name for name in names if _gist(name) in _RUNNING]
-    if not observed and not censored:  # words such as 'failed' and 'running' speak for themselves
-        observed = [name for name in names if _speaks_for_itself(_values(table, name))]
-    roles = {"observed_column": observed, "censored_column": censored}
-    return {role: name for role, choices in roles.items() if (name := _one(table, role, choices))}
+class _Roles:
+    """The column found for each role so far."""
 
+    def __init__(self, table: Table, given: Columns) -> None:
+        self._table, self._settled = table, set(given.used)
+        self.found: dict[str, str] = {}
+        for role, name in given.used.items():
+            if name != "none" or name in table.names:
+                column, values = status.split_choice(table, name) if role in _FLAGS else (table.named(name), None)
+                self.found[role] = column if values is None else f"{column}={','.join(values)}"
 
-def _speaks_for_itself(values: set[str]) -> bool:
-    """Beside 'failed' alone, 'completed' may be a job that ended or a test that a part outlasted."""
-    return bool(values & _RUNNING or (values & _ENDED and not (values & _FAILED and values & _COMPLETED)))
+    @property
+    def free(self) -> list[str]:
+        used = {status.split_choice(self._table, name)[0] for name in self.found.values()}
+        return [name for name in self._table.names if name not in used]
 
-
-def _refuse_unclear_status(table: Table, names: list[str]) -> None:
-    for name in names:
-        values = _values(table, name)
-        if values in _LETTERS:
+    def choose(self, role: str, names: Collection[str]) -> None:
+        if role in self._settled or role in self.found or not names:
+            return
+        if len(names) > 1:
+            meaning = "durations" if role == "column" else role.replace("_", " ")
             raise InputError(
-                f"Column '{name}' may say which durations are still running",
-                f"Give --observed-column '{name}' if only F means ended, or --all-observed if every duration ended",
-                Place(table.source),
+                f"Any of {', '.join(map(repr, list(names)[:12]))} could be the {meaning}",
+                f"Choose one with --{role.replace('_', '-')}",
+                Place(self._table.source),
             )
-        hinted = (_CUT_SHORT | _FAILED) & {word for value in values for word in words(value) if ":" not in value}
-        if hinted or _is_flag(table, name) or (_UNCLEAR | _ENDED | _RUNNING) & set(words(name)):
-            raise InputError(
-                f"Column '{name}' may say which durations are still running, but not which way round",
-                f"Give --observed-column '{name}' if 1 means ended, --censored-column '{name}' if 1 means still "
-                "running, or --all-observed if every duration ended",
-                Place(table.source),
-            )
+        (self.found[role],) = names
+
+    def find_start_and_end(self) -> None:
+        """A column of failures is the end, even beside one of removals. 'Failed' may also be a flag."""
+        table = self._table
+        ends = [name for name in self.free if gist(name) in STOPPED | FAILED and not status.is_flag(table, name)]
+        if ends or "end_column" in self.found:
+            starts = [name for name in self.free if gist(name) in _STARTED and not status.is_flag(table, name)]
+            self.choose("start_column", [name for name in starts if _holds_times(table, name) or gist(name) == "start"])
+        if "start_column" in self.found:
+            ends = [name for name in ends if _holds_times(table, name)] or ends
+            if ends and all(map(table.holds_numbers, ends)) != table.holds_numbers(self.found["start_column"]):
+                return  # such as the date of an installation and the hours at failure
+            self.choose("end_column", [name for name in ends if gist(name) in FAILED] or ends)
+
+    def find_last_seen(self) -> None:
+        """Where no failure is given, the date of a removal or a shutdown ends the watching."""
+        table, end = self._table, self.found["end_column"]
+        if (
+            gist(end) in FAILED
+            and "observed_column" not in self.found
+            and not table.text(end).str.contains(r"\d").all()
+        ):
+            stops = [name for name in self.free if gist(name) in STOPPED and _holds_times(table, name)]
+            self.choose("censored_column", [name for name in stops if not status.is_flag(table, name)])
+
+    def find_durations(self) -> None:
+        table, free = self._table, self.free
+        numeric = [name for name in free if table.holds_numbers(name) or holds_spelled_lengths(table, name)]
+        numeric = [name for name in numeric if not _NOT_DURATIONS & set(words(name))]
+        partners = {name for role, names in _PARTNERS.items() if role in self.found for name in names}
+        likely = [name for name in numeric if names_a_time(name) or gist(name) in partners]
+        if "end_column" in self.found:  # beside timestamps, a column of hours may be anything
+            self.choose("column", [name for name in likely if {"duration", "lifetime"} & set(words(name))])
+            return
+        dates = [name for name in free if holds_dates(table, name)]
+        likely = likely or [name for name in free if " ".join(words(name)) in DURATION and name not in dates]
+        if all(" ".join(words(name)) in _COVARIATES or _ASIDES & set(words(name)) for name in likely):
+            if len(dates) > 1:
+                raise _no_durations(table)
+            others = [name for name in numeric if name not in likely and not status.is_flag(table, name)]
+            likely += [name for name in others if not _numbers_the_rows(table, name)]
+        if all(gist(name) in _STARTED for name in likely):  # such as the year of installation
+            likely = []
+        lone = len(table.names) == 1 and not dates and not _NOT_DURATIONS & set(words(table.names[0]))
+        self.choose("column", likely or free * lone)
 
 
-def _refuse_unclear_counts(table: Table, names: list[str]) -> None:
-    for name in names:
-        counted = re.sub(r"^(number|no|num|n) (?=\w+s$)", "", _gist(name)) in _COUNTS and table.holds_numbers(name)
-        if counted and not _numbers_the_rows(table, name):
-            raise InputError(
-                f"Column '{name}' may say how many durations each row stands for",
-                f"Give --weight-column '{name}' if it does, or --weight-column none",
-                Place(table.source),
-            )
+def _holds_times(table: Table, name: str) -> bool:
+    return table.holds_numbers(name) or holds_dates(table, name)
 
 
 def _numbers_the_rows(table: Table, name: str) -> bool:
-    return _gist(name) in ("n", "number") and bool((np.diff(table.numbers(name)) > 0).all())
+    head = table.head().text(name)
+    return len(head) > 2 and head.str.fullmatch("[0-9]{1,9}").all() and (np.diff(head.astype(int)) == 1).all()
 
 
-def _refuse_bins(table: Table, columns: Columns) -> None:
-    start, end = columns.start_column, columns.end_column
-    if start and table.holds_numbers(start):
-        raise InputError(
+def _no_durations(table: Table) -> InputError:
+    remedy = "Name them with --column, or name timestamps with --start-column and --end-column"
+    if sum(holds_dates(table, name) for name in table.names) == 1:
+        remedy += ". For a log with one event in each row, use tempo learn"
+    cause = f"No durations were found among the columns {', '.join(map(repr, table.names[:12]))}"
+    return InputError(cause, remedy, Place(table.source))
+
+
+def _refuse_doubts(table: Table, found: Columns, given: Columns, unused: list[str], all_observed: bool) -> None:
+    def doubt(cause: str, remedy: str) -> InputError:
+        return InputError(cause, remedy, Place(table.source))
+
+    if not (given.weight_column or found.weight_column):
+        for name in filter(lambda name: _may_count_rows(table, name), unused):
+            raise doubt(
+                f"Column '{name}' may say how many durations each row stands for",
+                f"Give --weight-column '{name}' if it does, or --weight-column none",
+            )
+    start, end, column = found.start_column, found.end_column, found.column
+    if found.weight_column and start and not given.start_column and table.holds_numbers(start):
+        raise doubt(
             f"Columns '{start}' and '{end}' may be the ages between which the counted durations ended",
             f"Give --column '{start}' --upper-column '{end}' if so, or --start-column '{start}' if each lasted "
             "from one to the other",
-            Place(table.source),
         )
-
-
-def observed_flags(table: Table, columns: Columns) -> Bools | None:
-    """Whether each row was seen to end, if the table says."""
-    readings = []
-    for name, yes_is_ended in ((columns.observed_column, True), (columns.censored_column, False)):
-        if name is None:
-            continue
-        if _gist(name) in (_RUNNING if yes_is_ended else _ENDED):
-            raise InputError(
-                f"The name of column '{name}' says the opposite of its option",
-                f"Give it as --{'censored' if yes_is_ended else 'observed'}-column, or rename it",
-                Place(table.source),
+    if start and not (given.start_column or given.end_column):
+        for name in filter(lambda name: _IN_USE & set(words(name)) and names_a_time(name), unused):
+            raise doubt(
+                f"The durations may be '{name}', or the time from '{start}' to '{end}'",
+                f"Give --column '{name}' or --start-column '{start}'",
             )
-        codes, cells = table.cells[name].factorize(use_na_sentinel=False)
-        texts = np.array([_status_word(cell) for cell in cells])
-        if set(texts) in _LETTERS:
-            texts = np.where(texts == "f", "failed", "running")
-        ended = np.isin(texts, list(_ENDED | (_YES if yes_is_ended else _NO)))[codes]
-        running = np.isin(texts, list(_RUNNING | (_NO if yes_is_ended else _YES)))[codes]
-        remedy = "Write 1 or 0, yes or no, or 'failed' or 'running'"
-        table.refuse(~ended & ~running, name, "does not say whether the duration ended", remedy)
-        readings.append(ended)
-    if columns.censored_column and len(readings) == 2:
-        cause = f"contradicts column '{columns.observed_column}'"
-        table.refuse(readings[0] != readings[1], columns.censored_column, cause, "Correct one of the two")
-    return readings[0] if readings else None
+    if column and not given.column and _METERS & set(words(column)):
+        raise doubt(
+            f"Column '{column}' may be a meter that runs on from one failure to the next",
+            f"Give --column '{column}' if each value counts from age 0. If not, give the readings at both ends of "
+            "each duration with --start-column and --end-column",
+        )
+    upper, entry = found.upper_column, found.entry_column
+    if upper and not given.upper_column and gist(upper) != "upper" and gist(column or "") not in ("left", "low"):
+        cause = f"Column '{upper}' may be the age by which each duration had ended"
+        raise doubt(cause, f"Give --upper-column '{upper}' if it is, or --upper-column none")
+    if entry and not given.entry_column and _numbers_the_rows(table, entry):
+        cause = f"Column '{entry}' may number the rows, or be the age at which watching began"
+        raise doubt(cause, f"Give --entry-column none, or --entry-column '{entry}'")
+    if not (all_observed or found.observed_column or found.censored_column or found.upper_column):
+        undated = [name for name in unused if "" in status.values_in(table, name) or not holds_dates(table, name)]
+        status.refuse_unclear_status(table, undated)
+    if not found.upper_column:
+        status.refuse_other_censoring(table, unused)
+
+
+def _may_count_rows(table: Table, name: str) -> bool:
+    if re.sub(r"^(number|no|num|n) (?=\w+s$)", "", gist(name)) not in _COUNTS or not table.holds_numbers(name):
+        return False
+    return not (gist(name) in ("n", "number") and (np.diff(table.numbers(name)) > 0).all())

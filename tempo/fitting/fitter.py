@@ -17,8 +17,9 @@ from tempo.files import PathLike
 from tempo.fitting import structures
 from tempo.fitting.columns import HEADER_WORDS, Columns, find_columns
 from tempo.fitting.em import Model
+from tempo.fitting.lengths import Reading
 from tempo.fitting.result import Fit
-from tempo.fitting.sample import Reading, read_sample
+from tempo.fitting.sample import ARRAYS, read_sample
 from tempo.fitting.search import MOST_PHASES, Search, check_order
 from tempo.fitting.stored import read_law
 from tempo.progress import log
@@ -149,7 +150,7 @@ def _table(data: Any, arrays: dict[str, ArrayLike], sheet: str | None, decimal: 
         frame = pd.DataFrame(columns)
     if not frame.size:
         raise InputError("There are no durations", "Give at least one")
-    return Table.of(frame, "data")
+    return Table.of(frame, "data" if frame is data else ARRAYS)
 
 
 def _start(initial: PathLike | PhaseType, phases: int | None, structure: str | None, time_unit: str | None) -> Model:

@@ -1,39 +1,26 @@
 """From the rows of a table to checked durations. Every row is used, counted in a note, or refused."""
 
-import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tempo.arrays import Bools, Floats
-from tempo.errors import InputError, Place, suggest
-from tempo.fitting.columns import Columns, observed_flags
+from tempo.errors import InputError, Place
+from tempo.fitting.columns import Columns
 from tempo.fitting.durations import Durations
-from tempo.tables import Table, could_be_dates, words
-from tempo.units import SECONDS_IN, unit_named
+from tempo.fitting.lengths import Reading, read_lengths
+from tempo.fitting.names import unit_in
+from tempo.fitting.spans import holds_dates, read_spans
+from tempo.fitting.status import ended_rows, is_flag
+from tempo.tables import Table, words
 from tempo.wording import plural
 
+ARRAYS = "arrays"  # the source of a table that has no summaries or dates in it
 _RANGE = 1e-100, 1e100
 _WIDEST_RATIO = 1e60
-_MULTIPLE = re.compile(r"(?i)(?<![\d.])(1,?000|100|10\^\d|thousands?|millions?)\b")
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read values, as in the options of `tempo.fit`."""
-
-    time_unit: str | None = None
-    data_unit: str | None = None
-    as_of: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.data_unit is not None and not unit_named(self.data_unit):
-            raise InputError(f"There is no unit '{self.data_unit}'", suggest(self.data_unit, SECONDS_IN))
-        for name, value, choices in (("decimal", self.decimal, (".", ",")), ("dates", self.dates, ("dmy", "mdy"))):
-            if value not in (None, *choices):
-                raise InputError(f"--{name} cannot be '{value}'", f"Give '{choices[0]}' or '{choices[1]}'")
+_TOTAL = r"(?:grand |sub-?)?totals?|sum|summe|gesamt|mean|average|avg|median|mt[bt]f|std ?dev"
+_SUMMARY = rf"(?i)(?:{_TOTAL})(?: ?\(.*\)| hours| days| life| time)?:?|.* total"
+_TOO_MANY_FOR_CHANCE = 5  # values whose sum is another
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,52 +37,28 @@ class Sample:
 
 def read_sample(table: Table, columns: Columns, reading: Reading) -> Sample:
     notes = [f"Line {line} is taken as a title, not as data." for line in table.title_lines]
-    first, lines = table.names[0], table.cells.index
+    lines = table.cells.index
     if len(table.names) == 1 and (empty := lines[-1] - lines[0] + 1 - len(lines)) > 0:
         notes.append(f"No value is given in {plural(empty, 'row')} between the others.")
-    if not table.holds_numbers(first):
-        summary = table.text(first).str.fullmatch(r"(?i)(grand |sub)?(totals?|sum|mean|average):?").to_numpy(bool)
-        table.refuse(summary, first, "marks a summary, not an observation", "Remove the row")
+    _refuse_summaries(table)
+    low, observed, unit = _lower_ends(table, columns, reading, notes)
 
-    def amounts(column: str, empty: float | None = None) -> Floats:
-        values = table.numbers(column, reading.decimal)
-        if empty is None:
-            table.refuse(np.isnan(values), column, "is not a number", "Fill it in, or remove the row")
-        table.refuse(values < 0, column, "is negative", "Correct it, or remove the row")
-        extreme = (values > 0) & (values < _RANGE[0]) | (values > _RANGE[1]) & (values != empty)
-        table.refuse(extreme, column, "is outside the range from 1e-100 to 1e100", "Correct it, or remove the row")
-        return values if empty is None else np.where(np.isnan(values), empty, values)
-
-    observed = observed_flags(table, columns)
-    if columns.column:
-        if not reading.data_unit and _MULTIPLE.search(columns.column) and _unit_in(columns.column):
-            cause = f"Column '{columns.column}' seems to count in a multiple of a unit"
-            raise InputError(cause, "Write the durations out in full, and rename it", Place(table.source))
-        unit, factor = _unit_of(reading.data_unit or columns.column, reading.time_unit)
-        low = amounts(columns.column, 0.0 if columns.upper_column else None) * factor
-        if factor != 1:
-            notes.append(f"Column '{columns.column}' is converted to the unit '{unit}'.")
-    else:
-        low, observed, unit = _from_timestamps(table, columns, reading, observed, notes)
-
-    def times(column: str, empty: float) -> Floats:
-        name = reading.data_unit or (column if _unit_in(column) else columns.column or "")
-        return amounts(column, empty) * _unit_of(name, unit)[1]
+    def ages(column: str, empty: float) -> Floats:
+        """With no unit of their own, they have that of the durations."""
+        own = reading.data_unit or unit_in(column) or unit_in(columns.column or "")
+        values = read_lengths(table, column, replace(reading, time_unit=unit, data_unit=own))[0]
+        return _checked(table, column, values, empty)
 
     high, entry = low, np.zeros(len(low))
     if columns.upper_column:
-        high = times(columns.upper_column, np.inf)
+        high = ages(columns.upper_column, np.inf)
         table.refuse(high < low, columns.upper_column, "is below the lower end", "Correct one of the two")
     high = high if observed is None else np.where(observed, high, np.inf)
     if columns.entry_column:
-        entry = times(columns.entry_column, 0.0)
+        entry = ages(columns.entry_column, 0.0)
         late = (entry > low) | ((entry == high) & (entry > 0))
         table.refuse(late, columns.entry_column, "is not before the duration's end", "Count both from age 0")
-    weights = amounts(columns.weight_column) if columns.weight_column else np.ones(len(low))
-    if columns.weight_column and words(columns.weight_column) == ("weight",):
-        notes.append(f"Each row counts as often as '{columns.weight_column}' says. If not, give --weight-column none.")
-    if unused := int((weights == 0).sum()):
-        notes.append(f"Weight 0 leaves {plural(unused, 'row')} out of the fit.")
+    weights = _weights(table, columns.weight_column, reading, notes) if columns.weight_column else np.ones(len(low))
 
     step = _shortest(low[weights > 0], high[weights > 0], Place(table.source)) / 2
     if zeros := int(((high == 0) & (weights > 0)).sum()):
@@ -103,6 +66,78 @@ def read_sample(table: Table, columns: Columns, reading: Reading) -> Sample:
         notes.append(f"A duration of 0, in {rows}, is taken as less than {step:.4g}: half the next shortest.")
     durations = Durations.of(low, True, weights, entry, np.where(high == 0, step, high))
     return Sample(durations, len(low), int(np.isinf(high).sum()), columns, unit, tuple(notes))
+
+
+def _lower_ends(
+    table: Table, columns: Columns, reading: Reading, notes: list[str]
+) -> tuple[Floats, Bools | None, str | None]:
+    """The age that each row reached, whether it ended there, and the unit."""
+    column, censored = columns.column, columns.censored_column
+    if column is None:
+        names = [str(columns.start_column), str(columns.end_column)]
+        if censored in table.names and not is_flag(table, censored) and _is_like(table, censored, names[0]):
+            names, censored = [*names, censored], None
+        return read_spans(table, names, reading, ended_rows(table, columns.observed_column, censored), notes)
+    observed = ended_rows(table, columns.observed_column, censored)
+    values, unit, converted = read_lengths(table, column, reading)
+    low = _checked(table, column, values, 0.0 if columns.upper_column else None)
+    if converted:
+        notes.append(f"Column '{column}' is converted to the unit '{unit}'.")
+    if table.source != ARRAYS:
+        _refuse_sum(table, column, low)
+        if not unit_in(reading.data_unit or column) and not converted and _could_be_unix_times(low):
+            remedy = "Give start and end columns, or if these are durations, give their unit with --data-unit"
+            table.refuse(low > 0, column, "may be a Unix time, not a duration", remedy)
+    return low, observed, unit
+
+
+def _is_like(table: Table, name: str, start: str) -> bool:
+    return holds_dates(table, name) or (table.holds_numbers(name) and table.holds_numbers(start))
+
+
+def _weights(table: Table, column: str, reading: Reading, notes: list[str]) -> Floats:
+    weights = _checked(table, column, table.numbers(column, reading.decimal))
+    if words(column) in (("weight",), ("frequency",)):
+        notes.append(f"Each row counts as often as '{column}' says. If not, give --weight-column none.")
+    if unused := int((weights == 0).sum()):
+        notes.append(f"Weight 0 leaves {plural(unused, 'row')} out of the fit.")
+    return weights
+
+
+def _checked(table: Table, column: str, values: Floats, empty: float | None = None) -> Floats:
+    if empty is None:
+        table.refuse(np.isnan(values), column, "is not a number", "Fill it in, or remove the row")
+    table.refuse(values < 0, column, "is negative", "Correct it, or remove the row")
+    extreme = (values > 0) & (values < _RANGE[0]) | (values > _RANGE[1]) & (values != empty)
+    table.refuse(extreme, column, "is outside the range from 1e-100 to 1e100", "Correct it, or remove the row")
+    return values if empty is None else np.where(np.isnan(values), empty, values)
+
+
+def _refuse_summaries(table: Table) -> None:
+    """By the label in the first column. Under a column of numbers, only the last rows can have one."""
+    first = table.names[0]
+    rows = replace(table, cells=table.cells.tail(20)) if table.holds_numbers(first) else table
+    codes, labels = rows.text(first).factorize()
+    summary = np.asarray(labels.str.fullmatch(_SUMMARY), bool)[codes]
+    rows.refuse(summary, first, "marks a summary, not an observation", "Remove the row")
+
+
+def _refuse_sum(table: Table, column: str, values: Floats) -> None:
+    """A total with no label, or one in another place or language."""
+    row = int(values.argmax())
+    cells = table.cells.iloc[row].astype("string").fillna("").str.strip()
+    after_gap = table.cells.index[row] > table.cells.index[row - 1] + 1
+    stands_out = after_gap or cells.iloc[0] == "" or cells.str.fullmatch(_SUMMARY).any()
+    for others in (values[:row], np.delete(values, row)):
+        enough = np.count_nonzero(others) >= (2 if stands_out else _TOO_MANY_FOR_CHANCE)
+        if enough and abs(others.sum() / values[row] - 1) < 1e-4:
+            cause = "is the sum of other rows, and so seems to be a total"
+            table.refuse(np.arange(len(values)) == row, column, cause, "Remove the row")
+
+
+def _could_be_unix_times(values: Floats) -> bool:
+    """In seconds or milliseconds, of the years from 2001 to 2039."""
+    return any(1e9 * scale < values.min() and values.max() < 2.2e9 * scale for scale in (1, 1000))
 
 
 def _shortest(low: Floats, high: Floats, place: Place) -> float:
@@ -125,50 +160,3 @@ def _shortest(low: Floats, high: Floats, place: Place) -> float:
             place,
         )
     return float(positive.min())
-
-
-def _unit_in(name: str) -> str | None:
-    """The unit that a name is, ends with or spells out."""
-    parts = words(name)
-    spelled = [word for k, word in enumerate(parts) if len(word) > 3 or k == len(parts) - 1]
-    return None if parts in (("y",), ("d",)) else next(filter(None, map(unit_named, reversed(spelled))), None)
-
-
-def _unit_of(name: str, wanted: str | None) -> tuple[str | None, float]:
-    """The unit of the fit, and the factor into it from the unit in a name."""
-    own, target = _unit_in(name), unit_named(wanted) if wanted else None
-    return wanted or own, SECONDS_IN[own] / SECONDS_IN[target] if own and target else 1.0
-
-
-def _from_timestamps(
-    table: Table, columns: Columns, reading: Reading, observed: Bools | None, notes: list[str]
-) -> tuple[Floats, Bools, str | None]:
-    assert columns.start_column and columns.end_column
-    names, unit, factor = [columns.start_column, columns.end_column], reading.time_unit, 1.0
-    if reading.as_of is not None:
-        table, names = replace(table, cells=table.cells.assign(**{"--as-of": str(reading.as_of)})), [*names, "--as-of"]
-    if table.holds_numbers(names[0]) and not table.text(names[0]).str.fullmatch(r"(19|20)\d{6}").all():
-        start, end, *now = (table.numbers(name, reading.decimal) for name in names)
-        unit, factor = _unit_of(reading.data_unit or names[0], unit)
-        if not _unit_in(reading.data_unit or names[0]) and could_be_dates(start):
-            remedy = "Give its unit with --data-unit: day for a spreadsheet's dates, second for Unix times"
-            table.refuse(np.ones(len(start), bool), names[0], "may be a date written as a number", remedy)
-        notes.append(f"Each duration is '{names[1]}' minus '{names[0]}', counted from age 0.")
-    else:
-        start, end, *now = table.seconds(names, reading.dates)
-        unit = "hour" if unit is None else unit
-        if (known := unit_named(unit)) is None:
-            cause = f"Timestamps cannot be converted to the time unit '{unit}'"
-            raise InputError(cause, suggest(unit, SECONDS_IN), Place(table.source))
-        factor = 1 / SECONDS_IN[known]
-    table.refuse(~np.isfinite(start), names[0], "gives no start", "Fill it in, or remove the row")
-    running = ~np.isfinite(end)
-    if observed is not None:
-        table.refuse(running & observed, names[1], "gives no end, though the row is marked as ended", "Fill it in")
-    if now:
-        table.refuse(running & ~(now[0] >= start), names[0], "is after --as-of", "Correct one of the two")
-        end = np.where(running, now[0], end)
-    else:
-        table.refuse(running, names[1], "means that it is still running", "Give the date of the data with --as-of")
-    table.refuse(end < start, names[1], "is before its start", "Correct it, or remove the row")
-    return (end - start) * factor, ~running if observed is None else observed, unit

@@ -16,6 +16,7 @@ from tempo.units import SECONDS_IN, unit_named
 FORMAT, VERSION = "tempo-fit", 1
 
 _MOST_BYTES = 20_000_000
+_WIDEST = 1e150
 
 
 def read_fit(path: PathLike, time_unit: str | None = None) -> PhaseType:
@@ -39,6 +40,9 @@ def read_law(path: PathLike, time_unit: str | None) -> PhaseType:
         law = PhaseType.from_json(stored)
     except InputError as error:
         raise InputError(error.cause, error.remedy, place) from None
+    if not (law.data_end > 0 and 1 / _WIDEST < law.rates.max() < _WIDEST and law.mean < _WIDEST):
+        cause = "The fit's rates, mean or data_end are out of range"
+        raise InputError(cause, f"Give numbers from {1 / _WIDEST:g} to {_WIDEST:g}", place)
     if not time_unit or stored.get("time_unit") in (None, time_unit):
         return law
     own, wanted = unit_named(str(stored["time_unit"])), unit_named(time_unit)
@@ -54,9 +58,10 @@ def read_law(path: PathLike, time_unit: str | None) -> PhaseType:
 
 def _parsed(path: PathLike) -> dict[str, Any]:
     remedy = "Give a file written by tempo fit -o. For a table of durations, use observed(...)"
+    text = read_text(path, _MOST_BYTES)
     try:
-        stored = json.loads(read_text(path, _MOST_BYTES))
-    except (json.JSONDecodeError, RecursionError) as error:
+        stored = json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError("The file is not JSON", remedy, Place(str(path), getattr(error, "lineno", None))) from None
     if not isinstance(stored, dict):
         raise InputError("The file is not a fit", remedy, Place(str(path)))

@@ -111,8 +111,10 @@ def sample_path(chain: MarkovChain, start: Floats, moves: int, random: np.random
         if not len(targets):
             break
         states.append(int(targets[pick(draw)]))
-    stays = random.exponential(1 / chain.outflow[states[:-1]]) if chain.continuous else np.ones(moves)
-    return SamplePath(np.append(0, np.cumsum(stays)), np.array(states))
+    with np.errstate(over="ignore"):
+        stays = random.exponential(1 / chain.outflow[states[:-1]]) if chain.continuous else np.ones(moves)
+        times = np.append(0, np.cumsum(stays))
+    return SamplePath(times[times < np.inf], np.array(states)[times < np.inf])
 
 
 def _uniformized(chain: MarkovChain) -> tuple[csr_array, float]:

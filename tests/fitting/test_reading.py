@@ -10,6 +10,7 @@ import pytest
 
 import tempo
 from tempo.fitting import fit_file, read_fit
+from tests.fuzzing import fuzz
 
 
 @pytest.fixture
@@ -33,6 +34,14 @@ SPELLINGS = [
     "entry,exit,event\n0,1200.5,1\n4,40,1\n100,112,0\n",
     "Operating hours,Suspended (Y/N)\n1200.5,N\n36,N\n12,Y\n",
     "n,Failure time,Failed (1 = yes)\n1,1200.5,1\n2,36,1\n3,12,0\n",
+    "pump,Flow (m3/h),RUNHOURS,crashed\na,7,1200.5,ja\nb,8,36,ja\nc,9,12,nein\n",
+    "job,Time to second failure,exit,failed\na,1200.5,137,1\nb,36,1,1\nc,12,0,0\n",
+    "host,uptime,failed\na,50 days 00:30:00,1\nb,1d 11h 60m,1\nc,12:00:00,0\n",
+    "life,unit,failed\n1200.5,hours,1\n1.5,days,1\n720,min,0\n",
+    "Commissioned,Failure date,Removed,Repair hours\n2024-01-01,2024-02-20 00:30,2024-02-23,3\n"
+    "2024-03-01,2024-03-02 12:00,,4\n2024-03-01,,2024-03-01 12:00,0\n",
+    "boot,crash,pid\n2024-01-01,2024-02-20 00:30,7\n2024-03-01,,9\n2024-03-01 12:00,2024-03-03,4\n",
+    "host,Booted at,Crashed at\nb,2024-01-01,2024-02-20 00:30\na,2024-02-01 12:00,2024-02-03\na,2024-02-01,\n",
     "lower,upper\n1200.5,1200.5\n36,36\n12,\n",
     "start,end,failed\n2024-01-01,2024-02-20T00:30,1\n2024-03-01,2024-03-02 12:00,1\n2024-03-01,2024-03-01 12:00,0\n",
     "Installed;Removed;Running\n1.1.24;20.2.24 00:30;0\n1.3.24;2.3.24 12:00;0\n1.3.24;1.3.24 12:00;1\n",
@@ -69,6 +78,22 @@ def test_a_bare_list(fit, text):
         ("time\n1\ninf\n", "row 3, 'inf' .* outside the range"),
         ("time,event\n1,1\n2,1\n2,5,1\n", "Row 4 has more cells"),
         ("pump,time\na,1\nb,2\nTotal,3\n", "row 4, 'Total' .* summary"),
+        ("pump,time\n1,1\n2,2\nMTBF,1.5\n", "row 4, 'MTBF' .* summary"),
+        ("site,time\nN,1\nN,2\nN Total,3\nS,7\n", "row 4, 'N Total' .* summary"),
+        ("pump,time\na,1\nb,2\n,3\n", "row 4, '3' .* a total"),
+        ("time\n1\n2\n3\n4\n5\n15\n3\n", "row 7, '15' .* a total"),
+        ("time\n1704067200\n1704240000\n", "may be a Unix time"),
+        ("Failure date\n45000\n45030\n", "No durations"),
+        ("pump,Year installed,failed\na,2001,1\nb,2011,0\n", "No durations"),
+        ("pump,failed\n101,1\n102,1\n103,0\n", "No durations"),
+        ("Bought,Sold,Downtime (h)\n2024-01-01,2024-01-03,3\n", "No durations"),
+        ("when,event\n2024-01-01,boot\n2024-01-03,crash\n", "tempo learn"),
+        ("start,end\n2024-01-01,2024-01-03\n2024-01-01,9999-12-31\n", "row 3, .* stand for no date"),
+        ("start,end\n1970-01-01,2024-01-03\n2024-01-01,2024-01-05\n", "row 2, .* stand for no date"),
+        ("boot,shutdown\n2024-01-01,\n2024-01-05,2024-01-06\n", "row 2, .* a later one began"),
+        ("start,end\n0,\n" + "".join(f"{k},{k}.5\n" for k in range(1, 8)), "row 2, .* a later one began"),
+        ("time,failed,left censored\n2,1,0\n3,1,1\n", "unknown age"),
+        ("host,life\na,3 h\nb,4 h\nc,5 m\n", "row 4, '5 m' .* not a length of time"),
         ("time,event,censored\n1,1,1\n", "contradicts"),
         ("entry,time\n5,3\n", "not before"),
         ("lower,upper\n5,3\n", "below the lower end"),
@@ -102,6 +127,19 @@ def test_bad_input_is_refused_with_its_row(fit, text, message):
         ("time,test\n2,failed\n4,completed\n", "--all-observed", {"all_observed": True}, 3),
         ("time,failed,No. of units\n2,1,2\n4,0,3\n", "--weight-column", {"weight_column": "No. of units"}, 8),
         ("from,to,count\n0,2,3\n2,,3\n", "--upper-column", {"column": "from", "upper_column": "to"}, 2 / np.log(2)),
+        ("time,type\n2,crash\n3,panic\n4,reboot\n", "type=a,b", {"observed_column": "type=Crash, panic"}, 4.5),
+        ("time,mode\n2,seal\n3,shaft\n4,\n", "'mode='", {"censored_column": "mode="}, 4.5),
+        ("time,status\n2,2\n3,2\n4,1\n", "'1' and '2'", {"observed_column": "status=2"}, 4.5),
+        ("time,\n2,\n3,\n4,+\n", "'2='", {"censored_column": "2=+"}, 4.5),
+        ("time,note\n2,leak\n4,running fine\n", "note=a,b", {"observed_column": "note=leak"}, 6),
+        ("time,Removed\n2,2024-01-01\n4,\n", "'Removed='", {"censored_column": "Removed="}, 6),
+        ("km,Repair time\n200,1\n400,3\n", "--column", {"column": "km"}, 300),
+        ("hours,Hours left\n2,7\n4,5\n", "--column", {"column": "hours"}, 3),
+        ("hours,High\n2,50\n4,60\n", "--upper-column", {"upper_column": "none"}, 3),
+        ("Entry,hours\n1,10\n2,20\n3,60\n", "--entry-column", {"entry_column": "none"}, 30),
+        ("pump,Hour meter\na,2\nb,4\n", "--column", {"column": "Hour meter"}, 3),
+        ("start,end,Run hours\n2024-01-01,2024-01-02,5\n", "--start-column", {"column": "Run hours"}, 5),
+        ("start,end\n2024-01-01,2024-01-02\n2024-01-01,running\n", "--as-of", {"as_of": "2024-01-03"}, 72),
         ("time,age\n2,50\n4,60\n", "--column", {"column": "time"}, 3),
         ("day,wait\n1,2\n2,4\n", "--column", {"column": "wait"}, 3),
         ("id;time\n1;1.200\n2;800\n", "--decimal", {"decimal": ","}, 1000),
@@ -115,6 +153,43 @@ def test_a_doubt_is_a_question_with_an_answer(fit, text, flag, answer, mean):
     with pytest.raises(tempo.InputError, match=flag):
         fit(text)
     assert fit(text, **answer).law.mean == pytest.approx(mean)
+
+
+@pytest.mark.parametrize(
+    "name, hours", [("hrs to failure", 2), ("Hours this year", 2), ("Days to second failure", 48), ("Life (h) min", 2)]
+)
+def test_the_unit_in_a_name(fit, name, hours):
+    assert fit(f"id,{name}\na,2\n", time_unit="minute").law.mean == pytest.approx(60 * hours)
+
+
+@pytest.mark.parametrize("name, unit", [("life (km)", "h"), ("Dauer (Tage)", "h"), ("cycles", "h"), ("hours", "shift")])
+def test_a_unit_that_cannot_be_converted_is_not_ignored(fit, name, unit):
+    with pytest.raises(tempo.InputError, match="cannot be converted"):
+        fit(f"id,{name}\na,2\n", time_unit=unit)
+
+
+def test_fuzz_durations(fit):
+    def read(text):
+        result = fit(text)
+        json.dumps(result.to_json(), allow_nan=False)
+        assert str(result)
+
+    fuzz(read, SPELLINGS, count=60)
+
+
+def test_fuzz_stored_fits(tmp_path):
+    def read(text):
+        (path := tmp_path / "fit.json").write_text(text, encoding="utf-8")
+        law = read_fit(path, "day")
+        assert 0 < law.mean < np.inf
+        assert law.survival(law.age_at(np.log([2.0]))) == pytest.approx(0.5, rel=1e-4)
+        json.dumps(tempo.fit([1, 2, 4, 9], initial=path).to_json(), allow_nan=False)
+
+    samples = [
+        '{"version": 1, "initial": [0.5, 0.5], "generator": [[-2, 1], [0.5, -3]], "data_end": 9, "time_unit": "hour"}',
+        '{"initial": [1, 0], "generator": {"rows": [0, 0, 1], "columns": [0, 1, 1], "values": [-1, 1, -0.5]}}',
+    ]
+    fuzz(read, samples, count=60)
 
 
 def test_no_row_goes_without_a_word(fit):
