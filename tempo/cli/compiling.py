@@ -14,7 +14,7 @@ class _Announcer(event.TimingListener):
 
     def on_start(self, started: event.Event) -> None:
         super().on_start(started)
-        self.show("Compiling kernels (first run only)")
+        self.show("Compiling (once for each kind of work)")
 
 
 @contextmanager
@@ -22,5 +22,5 @@ def announced_compilation(show: Callable[[str], None]) -> Iterator[None]:
     announcer = _Announcer(show)
     with event.install_listener("numba:compile", announcer):
         yield
-    if announcer.done:
-        print(f"Compiled kernels in {announcer.duration:.1f} s. Later runs reuse them.", file=sys.stderr)
+    if announcer.done and announcer.duration > 1:
+        print(f"Compiling took {announcer.duration:.0f} s. The next run will not need it.", file=sys.stderr)

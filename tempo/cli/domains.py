@@ -71,7 +71,7 @@ def check(
     symmetry: Symmetry = True,
     as_json: Json = False,
 ) -> None:
-    """Validate a domain, and say how it would be planned."""
+    """Find mistakes in a domain, and say how it would be planned."""
     call("check", locals())
 
 
@@ -96,7 +96,7 @@ def plan(
     seed: Seed = 0,
     as_json: Json = False,
 ) -> None:
-    """Compile a domain and solve it."""
+    """Find the best policy, without measuring it."""
     call("plan", locals())
 
 
@@ -143,8 +143,5 @@ def example(
 
 
 def schema(as_json: Json = False) -> None:
-    """Print the JSON Schema of domain files, so that an editor can complete them."""
+    """Print the JSON Schema of domain files, for an editor."""
     print(json.dumps(tempo.schema(), indent=None if as_json else 2))
-
-
-COMMANDS = run, check, plan, simulate, evaluate, example, schema

@@ -3,6 +3,7 @@
 import gc
 import sys
 from io import TextIOWrapper
+from typing import Annotated
 
 import typer
 
@@ -11,28 +12,46 @@ from tempo.errors import TempoError
 
 app = typer.Typer(
     help="Plan for systems where things take random, non-exponential times.",
+    epilog="To begin: `tempo example kiln`, then `tempo run kiln.yaml`.",
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 for command in (
-    *domains.COMMANDS,
+    domains.example,
+    domains.check,
+    domains.run,
     decide.decide,
     sweep.sweep,
-    export.export,
     serve.serve,
+    domains.plan,
+    domains.evaluate,
+    domains.simulate,
+    export.export,
+    domains.schema,
+    fit.fit,
     learn.learn,
     learn.score,
-    fit.fit,
     chain.chain,
 ):
     app.command()(command)
 app.add_typer(pepa.app, name="pepa")
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print("tempo", version("tempo-planner"))
+        raise typer.Exit
+
+
 @app.callback()
-def _start() -> None:
+def _start(
+    _: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
     import logging
 
     logging.basicConfig(format="warning: %(message)s")

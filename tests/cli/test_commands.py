@@ -4,6 +4,7 @@ import json
 import signal
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
@@ -82,11 +83,16 @@ def test_example_never_replaces_a_changed_file(command, tmp_path):
     assert (tmp_path / "foreman.yaml").read_text() == "mine"
 
 
-@pytest.mark.parametrize("shell", domains.COMMANDS, ids=lambda shell: shell.__name__)
-def test_commands_have_the_defaults_of_their_functions(shell):
-    own = inspect.signature(getattr(tempo, shell.__name__)).parameters
+def test_version_and_short_help(command):
+    assert command("--version")[:2] == (0, f"tempo {version('tempo-planner')}\n")
+    assert command("pepa fit -h") == command("pepa fit --help")
+
+
+@pytest.mark.parametrize("name", ["run", "check", "plan", "simulate", "evaluate", "example"])
+def test_commands_have_the_defaults_of_their_functions(name):
+    shell, own = getattr(domains, name), inspect.signature(getattr(tempo, name)).parameters
     shared = [(p.default, own[name].default) for name, p in inspect.signature(shell).parameters.items() if name in own]
-    assert (shared or not own) and all((ours or None) == (theirs or None) for ours, theirs in shared)
+    assert shared and all((ours or None) == (theirs or None) for ours, theirs in shared)
 
 
 def test_help_loads_nothing_heavy():
