@@ -17,7 +17,7 @@ from tempo.files import PathLike
 from tempo.fitting import structures
 from tempo.fitting.columns import HEADER_WORDS, Columns, find_columns
 from tempo.fitting.em import Model
-from tempo.fitting.lengths import Reading
+from tempo.fitting.reading import Reading
 from tempo.fitting.result import Fit
 from tempo.fitting.sample import ARRAYS, read_sample
 from tempo.fitting.search import MOST_PHASES, Search, check_order

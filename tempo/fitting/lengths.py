@@ -1,13 +1,13 @@
 """Columns of lengths of time, brought to one unit. A unit may stand in the name, in each cell or in a column."""
 
 import re
-from dataclasses import dataclass
 
 import numpy as np
 
 from tempo.arrays import Floats
 from tempo.errors import InputError, Place, suggest
 from tempo.fitting.names import bracketed, unit_in
+from tempo.fitting.reading import Reading
 from tempo.tables import Table, words
 from tempo.units import SECONDS_IN, unit_named
 
@@ -15,24 +15,6 @@ _MULTIPLE = re.compile(r"(?i)(?<![\d.])([x\u00d7]?1[,.]?000|'000s?|100|10\^\d|th
 _PART = re.compile(r"([0-9]{1,12}(?:\.[0-9]{1,12})?) ?([^\W\d]{1,12}),? ?")  # 2 days
 _CLOCK = re.compile(r"([0-9]{1,12}):([0-5][0-9]):([0-5][0-9](?:\.[0-9]{1,12})?)")  # hours, minutes and seconds
 _USES = {"cycles", "km", "miles", "mileage", "starts", "revolutions"}  # lives that are not counted in time
-
-
-@dataclass(frozen=True)
-class Reading:
-    """How to read values, as in the options of `tempo.fit`."""
-
-    time_unit: str | None = None
-    data_unit: str | None = None
-    as_of: str | None = None
-    decimal: str | None = None
-    dates: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.data_unit is not None and not unit_named(self.data_unit):
-            raise InputError(f"There is no unit '{self.data_unit}'", suggest(self.data_unit, SECONDS_IN))
-        for name, value, choices in (("decimal", self.decimal, (".", ",")), ("dates", self.dates, ("dmy", "mdy"))):
-            if value not in (None, *choices):
-                raise InputError(f"--{name} cannot be '{value}'", f"Give '{choices[0]}' or '{choices[1]}'")
 
 
 def holds_spelled_lengths(table: Table, column: str) -> bool:

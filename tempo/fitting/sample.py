@@ -8,8 +8,9 @@ from tempo.arrays import Bools, Floats
 from tempo.errors import InputError, Place
 from tempo.fitting.columns import Columns
 from tempo.fitting.durations import Durations
-from tempo.fitting.lengths import Reading, read_lengths
+from tempo.fitting.lengths import read_lengths
 from tempo.fitting.names import unit_in
+from tempo.fitting.reading import Reading
 from tempo.fitting.spans import holds_dates, read_spans
 from tempo.fitting.status import ended_rows, is_flag
 from tempo.tables import Table, words

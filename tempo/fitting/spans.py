@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from tempo.arrays import Bools, Floats
-from tempo.fitting.lengths import Reading, seconds_of
+from tempo.fitting.lengths import seconds_of
 from tempo.fitting.names import BOOTED, FAILED, gist, unit_in
+from tempo.fitting.reading import Reading
 from tempo.fitting.status import says_running
 from tempo.tables import Table, could_be_dates, words
 from tempo.units import SECONDS_IN, unit_named
@@ -16,7 +17,6 @@ from tempo.wording import plural
 
 _DATE = r"\d{1,4}([/.-]) ?\d\d?\1 ?\d{1,4}(?!\d)|(?:19|20)\d{6}(?:T|$)|(?=.*\d{2}).*\b(?:MONTHS)[a-z]*\W+\d"
 _DATE = _DATE.replace("MONTHS", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
-_STAND_IN = re.compile(r"(?<!:\d\d[.,])\b(9999|2999|2099|1899|1900)\b|1970-01-01|\b0?1[./]0?1[./]1970")
 _MACHINES = {"host", "hostname", "server", "machine", "node", "instance", "device", "asset", "pump", "system", "vm"}
 _ENOUGH_IN_A_ROW = 5  # runs that follow each other, to show that they are of one machine
 
@@ -81,13 +81,7 @@ def _times(
             table.refuse(np.abs(values) > 1e100, name, "is beyond 1e100", "Correct it, or leave it empty")
         notes.append(f"Each duration is '{names[1]}' minus '{names[0]}', counted from age 0.")
         return times, wanted or own, SECONDS_IN[own] / seconds_of(wanted, table) if own and wanted else 1.0
-    times = table.seconds(names, reading.dates)
-    for name, ranks in ((names[0], -times[0]), (names[1], times[1])):
-        row = int(np.argmax(np.nan_to_num(ranks, nan=-np.inf)))
-        if _STAND_IN.search(str(table.cells[name].iloc[row])):
-            remedy = "Leave an end empty if it is still running, and remove a row whose start is unknown"
-            table.refuse(ranks == ranks[row], name, "seems to stand for no date", remedy)
-    return times, wanted or "hour", 1 / seconds_of(wanted or "hour", table)
+    return table.seconds(names, reading.dates), wanted or "hour", 1 / seconds_of(wanted or "hour", table)
 
 
 def _cut_at_next_start(table: Table, first: str, last: str, start: Floats, end: Floats, notes: list[str]) -> Floats:

@@ -11,7 +11,7 @@ import pandas as pd
 from tempo import wording
 from tempo.arrays import Floats, Ints
 from tempo.errors import InputError, Place, suggest
-from tempo.fitting import lengths
+from tempo.fitting.reading import Reading as ValueReading
 from tempo.learning import columns
 from tempo.learning.events import EventLog
 from tempo.tables import Table, could_be_dates, words
@@ -22,7 +22,7 @@ _LONGEST = 1e100
 
 
 @dataclass(frozen=True)
-class Reading(lengths.Reading):
+class Reading(ValueReading):
     """How to read a log, where it does not say so itself. These are options of `tempo.learn`.
 
     `earlier` is how the log was read from which an automaton was learned.

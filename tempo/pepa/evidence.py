@@ -60,7 +60,7 @@ def read_evidence(space: StateSpace, path: PathLike, hidden: Sequence[str], opti
 def _read_durations(path: PathLike, options: TableOptions) -> Durations:
     # These bring pandas, which traces do not need.
     from tempo.fitting.columns import HEADER_WORDS, Columns, find_columns
-    from tempo.fitting.lengths import Reading
+    from tempo.fitting.reading import Reading
     from tempo.fitting.sample import read_sample
     from tempo.tables import read_table
 
