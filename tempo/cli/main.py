@@ -54,7 +54,9 @@ def _start(
 ) -> None:
     import logging
 
-    logging.basicConfig(format="warning: %(message)s")
+    # Unlike a handler of our own, this one follows sys.stderr, so a warning stands above the spinner and not in it.
+    assert logging.lastResort
+    logging.lastResort.setFormatter(logging.Formatter("warning: %(message)s"))
 
 
 def main() -> None:

@@ -48,7 +48,7 @@ def call(name: str, arguments: dict[str, Any]) -> None:
 
     as_json = arguments.pop("as_json")
     overrides = pairs(arguments.pop("sets"), "--set")
-    domain = load_with(arguments.pop("domain"), arguments.pop("property"), overrides)
-    with working():
+    with working():  # loading may fit data
+        domain = load_with(arguments.pop("domain"), arguments.pop("property"), overrides)
         result = getattr(tempo, name)(domain, **arguments)
     present(result, as_json)
