@@ -46,4 +46,4 @@ def suggest(name: str, known: Iterable[str]) -> str:
         return f"Write '{nearest[0]}', the nearest valid name"
     if not names:
         return "Define it, or leave it out"
-    return f"Choose from {', '.join(names[:12])}{', ...' if len(names) > 12 else ''}"
+    return f"Choose from {', '.join(names[:16])}{f' and {len(names) - 16:,} more' if len(names) > 16 else ''}"

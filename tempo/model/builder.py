@@ -26,14 +26,26 @@ from tempo.model.domain import (
     Transition,
     member_name,
 )
-from tempo.model.grounding import Scope, Symbol
-from tempo.model.namespace import SECTIONS, Definition, Namespace, read_key
+from tempo.model.grounding import Scope
+from tempo.model.keys import read_key
+from tempo.model.namespace import SECTIONS, Definition, Namespace
+from tempo.model.syntax import excerpt, statements
+from tempo.model.terms import Symbol
+from tempo.model.variables import held_for
 
 _TEXTS = ("name", "description", "time_unit")
 _TOP_KEYS = (*_TEXTS, *SECTIONS, "rewards", "costs", "measures", "objective", "property", "baselines")
 _EFFECT_KEYS = ("do", "reward", "cost", "restarts")
 _CLOCK_KEYS = ("uses", "paused", "keeps_age", "initial_age", "cost_rate")
 _TRANSITION_KEYS = ("when", "after", "outcomes", "urgent", *_EFFECT_KEYS, *_CLOCK_KEYS)
+_HABITS = {
+    **dict.fromkeys(
+        ("rate", "mean", "every", "delay", "duration", "time"),
+        "Give the delay under 'after', as in after: exponential(rate=0.4) or after: fixed(30)",
+    ),
+    **dict.fromkeys(("if", "condition", "guard"), "Write 'when'"),
+    **dict.fromkeys(("then", "effect", "effects", "update"), "Write 'do'"),
+}
 _OBJECTIVES = "Write average, discounted(rate=0.05), discounted(factor=0.95) or total(until=condition)"
 _NOTHING = Outcome(ex.ONE, ex.ZERO, (), ())
 _PROPERTY_KINDS = {"average": ("long_run",), "total": ("expectation", "probability", "bounded"), "discounted": ()}
@@ -123,8 +135,9 @@ class _Builder:
 
     def objective(self, node: Node) -> Objective:
         scope = Scope(self.names, node.place)
-        match scope.parse(node.text("The objective")):
-            case ast.Name(id="average"):
+        text = node.text("The objective")
+        match scope.parse(text) if "(" in text else text:
+            case "average" | ast.Name(id="average"):
                 return Objective("average", node.place)
             case ast.Call(func=ast.Name(id="total"), args=[], keywords=[ast.keyword(arg="until", value=until)]):
                 return Objective("total", node.place, until=scope.condition(until))
@@ -148,7 +161,7 @@ class _Builder:
 
     def transition(self, definition: Definition, index: Index, scope: Scope) -> Transition:
         name, is_action = definition.key.name, definition.section == "actions"
-        fields = definition.node.mapping(name, _TRANSITION_KEYS)
+        fields = definition.node.mapping(name, _TRANSITION_KEYS, _HABITS)
         after = fields.get("after")
         for key in _CLOCK_KEYS:
             if key in fields and after is None:
@@ -206,7 +219,7 @@ class _Builder:
         assignments, restarts = list(base.assignments), list(base.restarts)
         for node in _entries(fields, "do"):
             here = scope.at(node.place)
-            for statement in here.statements(node.text("An assignment")):
+            for statement in statements(node.text("An assignment"), node.place):
                 assignments += self.assignments(statement, here)
         for node in _entries(fields, "restarts"):
             here = scope.at(node.place)
@@ -223,13 +236,13 @@ class _Builder:
             case ast.AugAssign(target=target, op=ast.Add() | ast.Sub() as op):
                 value = ast.BinOp(target, op, statement.value)
             case _:
-                raise scope.error(f"'{ast.unparse(statement)}' is not an assignment", "Write x = 1, x += 1 or x -= 1")
+                raise scope.error(f"'{excerpt(statement)}' is not an assignment", "Write x = 1, x += 1 or x -= 1")
         name, members = scope.references(target)
         positions = [self.names.variable(name, index, scope) for index, _ in members]
         term, has_target = scope.term(value), ex.any_of(match for _, match in members)
         # A subscript that matches no member makes the conditions undefined, which is reported where it happens.
         return [
-            Assignment(at, self.names.code(self.names.variables[at], term, scope), ex.select(has_target, match, ex.NAN))
+            Assignment(at, held_for(self.names.variables[at], term, scope), ex.select(has_target, match, ex.NAN))
             for at, (_, match) in zip(positions, members, strict=True)
         ]
 

@@ -15,6 +15,7 @@ from tempo.delays.laws import Fixed, Gamma, Law, Lognormal, Uniform, Weibull
 from tempo.errors import InputError, suggest
 from tempo.model import expression as ex
 from tempo.model.grounding import Scope
+from tempo.model.syntax import excerpt
 
 
 def _lognormal_from_mean(mean: float, sd: float) -> Law:
@@ -24,14 +25,22 @@ def _lognormal_from_mean(mean: float, sd: float) -> Law:
 
 _FORMS: dict[str, dict[tuple[str, ...], Callable[..., Law] | None]] = {
     "exponential": {("rate",): None, ("mean",): None},
-    "weibull": {("shape", "scale"): Weibull},
-    "gamma": {("shape", "scale"): Gamma},
+    "weibull": {
+        ("shape", "scale"): Weibull,
+        ("shape", "mean"): lambda shape, mean: Weibull(shape, mean / math.gamma(1 + 1 / shape)),
+    },
+    "gamma": {("shape", "scale"): Gamma, ("mean", "sd"): lambda mean, sd: Gamma((mean / sd) ** 2, sd * sd / mean)},
     "lognormal": {("mu", "sigma"): Lognormal, ("mean", "sd"): _lognormal_from_mean},
     "erlang": {("phases", "mean"): lambda phases, mean: Gamma(phases, mean / phases)},
     "uniform": {("low", "high"): lambda low, high: Uniform(low, high) if low < high else Fixed(low)},
     "fixed": {("delay",): Fixed},
 }
 _FROM_FILES = {"fitted": "wear.json", "observed": "wear.csv", "pepa": "job.pepa"}
+_LIKE = {
+    **dict.fromkeys(("normal", "gaussian"), "A delay is never negative: the nearest is gamma(mean=..., sd=...)"),
+    **dict.fromkeys(("poisson", "exp"), "Write exponential(rate=...), the time between Poisson events"),
+    **dict.fromkeys(("constant", "deterministic"), "Write fixed(...)"),
+}
 _is_confined = ContextVar("is_confined", default=False)
 
 
@@ -65,20 +74,22 @@ class DelayReader:
         """A law, or the rate of an exponential."""
         call = scope.parse(text)
         if not (isinstance(call, ast.Call) and isinstance(call.func, ast.Name)):
-            raise scope.error(f"'{text}' is not a delay", "Write one such as fixed(5) or exponential(mean=5)")
+            mean = excerpt(text) if isinstance(call, ast.Constant | ast.Name) else "5"
+            remedy = f"Write one such as fixed({mean}) or exponential(mean={mean})"
+            raise InputError(f"'{excerpt(text)}' is not a delay", remedy, scope.place)
         kind, given = call.func.id, {str(keyword.arg): keyword.value for keyword in call.keywords}
         if kind in _FROM_FILES:
             return self._from_file(kind, call, scope)
         if kind not in _FORMS:
-            raise scope.error(f"Unknown delay '{kind}'", suggest(kind, [*_FORMS, *_FROM_FILES]))
+            remedy = _LIKE.get(kind.lower()) or suggest(kind, [*_FORMS, *_FROM_FILES])
+            raise InputError(f"Unknown delay '{kind}'", remedy, scope.place)
         positional = call.args
         if kind == "fixed" and len(positional) == 1 and not given:
             given, positional = {"delay": positional[0]}, []
         form = next((form for form in _FORMS[kind] if set(form) == set(given)), None)
         if positional or form is None or len(given) < len(call.keywords):
-            usages = [f"{kind}({', '.join(f'{name}=...' for name in form)})" for form in _FORMS[kind]]
             cause = "Arguments of a delay go by name" if positional else f"{kind} has the wrong arguments"
-            raise scope.error(cause, "Write fixed(5)" if kind == "fixed" else f"Write {' or '.join(usages)}")
+            raise InputError(cause, _usage(kind, positional, given), scope.place)
         make = _FORMS[kind][form]
         return _rate(given, scope) if make is None else _law(kind, make, given, scope)
 
@@ -96,6 +107,15 @@ class DelayReader:
             except InputError as error:
                 raise scope.error(f"{error.place or name}: {error.cause}", error.remedy) from None
         return self.embedded[key]
+
+
+def _usage(kind: str, positional: list[ast.expr], named: Mapping[str, ast.expr]) -> str:
+    if kind == "fixed":
+        return "Write fixed(5)"
+    if kind == "uniform" and len(positional) == 2:  # books differ on the order for the other laws
+        return f"Write uniform(low={excerpt(positional[0])}, high={excerpt(positional[1])})"
+    usage = " or ".join(f"{kind}({', '.join(f'{name}=...' for name in form)})" for form in _FORMS[kind])
+    return f"Write {usage}" + ": beta is the shape, and eta the scale" * (kind == "weibull" and "eta" in named)
 
 
 def _text(node: ast.expr) -> str | None:
@@ -158,7 +178,7 @@ def _law(kind: str, make: Callable[..., Law], given: dict[str, ast.expr], scope:
         law = make(**values)
         if 1e-100 < law.mean < 1e100:
             return law
-    except OverflowError:
+    except (OverflowError, ZeroDivisionError):
         pass
     remedy = "mu and sigma are those of the logarithm: give mean and sd instead" if "mu" in values else "Rescale time"
     raise scope.error(f"The mean of this {kind} is outside 1e-100 to 1e100", remedy)

@@ -44,12 +44,15 @@ class Node:
         """The entries of a list. Anything else stands for a list of one."""
         return self.value if isinstance(self.value, list) else [self]
 
-    def mapping(self, what: str, keys: Collection[str] | None = None) -> dict[str, Node]:
+    def mapping(
+        self, what: str, keys: Collection[str] | None = None, remedies: Mapping[str, str] | None = None
+    ) -> dict[str, Node]:
+        """`remedies` is for wrong keys that are no slips of the pen."""
         if not isinstance(self.value, dict):
             raise self.error(f"A mapping is needed for {what}", "Write one 'name: value' on each line, indented")
         for key, node in self.value.items():
             if keys is not None and key not in keys:
-                raise node.error(f"Unknown key '{key}' in {what}", suggest(key, keys))
+                raise node.error(f"Unknown key '{key}' in {what}", (remedies or {}).get(key) or suggest(key, keys))
         return self.value
 
     def plain(self) -> Any:
@@ -169,7 +172,7 @@ class _Composer:
         return node
 
     def scalar(self, event: Any, what: str, place: Place) -> Node:
-        text = event.value.strip()
+        text = event.value.strip().encode("utf-16", "surrogatepass").decode("utf-16", "replace")  # as JSON escapes
         if not text or (not event.style and text in ("~", "null", "Null", "NULL")):
             hint = f". {_QUOTES}, write decimals with a point, and put a space after ':'" if self.flow_depth else ""
             raise InputError(f"{what} has no value", f"Give it one, or remove it{hint}", place)

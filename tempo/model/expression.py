@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping
-from functools import reduce
+from functools import lru_cache, reduce
 from operator import attrgetter
 from typing import Any
 from weakref import WeakValueDictionary
@@ -22,22 +22,20 @@ _TESTS = {ops.ALL, ops.ANY, ops.LESS, ops.AT_MOST, ops.EQUAL, ops.NOT, ops.UNDEF
 _PARTIAL = {ops.DIVIDE, ops.FLOOR_DIVIDE, ops.MODULO, ops.POWER, ops.EXP, ops.LOG, ops.SQRT}
 _IDENTITY = {ops.ADD: 0.0, ops.MULTIPLY: 1.0, ops.ALL: 1.0, ops.ANY: 0.0}
 _ABSORBING = {ops.MULTIPLY: 0.0, ops.ALL: 0.0, ops.ANY: 1.0}
+_order, _is_partial = attrgetter("order"), attrgetter("partial")
 
 
 class Expr:
     """`value` is a constant's number, a variable's index, a table's entries, or the transition whose age is tested."""
 
-    __slots__ = ("__weakref__", "args", "boolean", "op", "order", "partial", "value")
+    __slots__ = ("__weakref__", "args", "boolean", "is_constant", "op", "order", "partial", "value")
 
     def __init__(self, op: int, args: tuple[Expr, ...], value: Any, boolean: bool, partial: bool) -> None:
         self.op, self.args, self.value, self.boolean = op, args, value, boolean
-        self.partial: bool = partial or any(arg.partial for arg in args)  # may be undefined in some state
+        self.is_constant = op == ops.CONSTANT
+        self.partial: bool = partial or any(map(_is_partial, args))  # may be undefined in some state
         # The same in every process, so that sums are always added in one order.
-        self.order: int = hash((op, crc32(repr(value).encode()), *(arg.order for arg in args)))
-
-    @property
-    def is_constant(self) -> bool:
-        return self.op == ops.CONSTANT
+        self.order: int = hash((op, crc32(repr(value).encode()), *map(_order, args)))
 
     def __add__(self, other: Expr | float) -> Expr:
         return combine(ops.ADD, (self, other))
@@ -90,6 +88,7 @@ def _node(op: int, args: tuple[Expr, ...], value: Any = 0, boolean: bool = False
 NAN = Expr(ops.CONSTANT, (), math.nan, False, True)
 
 
+@lru_cache(maxsize=4096)  # keeps the common ones alive
 def constant(value: float) -> Expr:
     return _node(ops.CONSTANT, (), float(value) + 0.0, value in (0, 1)) if math.isfinite(value) else NAN
 
@@ -102,6 +101,8 @@ def _lift(value: Expr | float) -> Expr:
 
 
 def _fold(op: int, a: float, b: float) -> float:
+    if op not in (ops.POWER, ops.EXP, ops.SQRT):  # only these warn, or fail on Python's floats
+        return float(ops.operate(op, a, b))
     with np.errstate(all="ignore"):
         return float(ops.operate(op, np.float64(a), np.float64(b)))
 
@@ -137,7 +138,7 @@ def combine(op: int, operands: Iterable[Expr | float]) -> Expr:
         rest = list(distinct)
     if len(rest) == 1:
         return rest[0]
-    return _node(op, tuple(sorted(rest, key=attrgetter("order"))), boolean=logical)
+    return _node(op, tuple(sorted(rest, key=_order)), boolean=logical)
 
 
 def total(terms: Iterable[Expr]) -> Expr:

@@ -1,130 +1,64 @@
-"""Expression text to `Expr`. Python's parser reads the syntax; nothing is ever executed."""
+"""Syntax trees to `Expr`, with constants, families and generators expanded."""
 
 from __future__ import annotations
 
 import ast
-import keyword
 import math
-import re
-import warnings
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
-from typing import Protocol
+from typing import TYPE_CHECKING
 
 from tempo import operators as ops
 from tempo.errors import InputError, Place, suggest
 from tempo.model import expression as ex
-from tempo.model.domain import Index, member_name
+from tempo.model import syntax
+from tempo.model.domain import Index
 from tempo.model.expression import Expr
+from tempo.model.syntax import excerpt, is_call
+from tempo.model.terms import Symbol, Term, code_of, matches
 
-MOST_CHARACTERS = 100_000
+if TYPE_CHECKING:
+    from tempo.model.namespace import Namespace
+
 MOST_ELEMENTS = 100_000
-MOST_STEPS = 5_000_000
 
 _ARITHMETIC = {ast.Div: ops.DIVIDE, ast.FloorDiv: ops.FLOOR_DIVIDE, ast.Mod: ops.MODULO, ast.Pow: ops.POWER}
 _FUNCTIONS = {"abs": ops.ABS, "floor": ops.FLOOR, "ceil": ops.CEIL, "exp": ops.EXP, "log": ops.LOG, "sqrt": ops.SQRT}
 _AGGREGATES = {"sum": ops.ADD, "any": ops.ANY, "all": ops.ALL, "min": ops.MIN, "max": ops.MAX}
 _TRUTHS = {"true": ex.TRUE, "false": ex.FALSE, "TRUE": ex.TRUE, "FALSE": ex.FALSE}
-_AGE_USE = "Compare it directly, as in age(clock) >= x or age(clock) < x, in a baseline"
-_SYNTAX = "Write it as in Python, with no units"
-_HINTS = {
-    r"&&|\|\||!(?!=)": "Write 'and', 'or' and 'not'",
-    r"\b(AND|OR|NOT)\b": "Write 'and', 'or' and 'not' in lower case",
-    r"^-?\d[\d.,' ]*$": "Write decimals with a point, and no thousands separator",
-    r"(?<![=<>!+-])=(?!=)": "Write '==' to compare; only 'do' assigns, with one assignment to each list entry",
-}
+_WORTH_SHARING = ast.Call, ast.Compare, ast.Subscript
+_AGE_USE = "Compare it directly, as in age(clock) >= x or age(clock) < x"
+_NO_AGES = (
+    "Only a baseline reads ages, as in age(clock) >= x. Elsewhere, let an event with after: fixed(x) set a variable"
+)
 
 
-@dataclass(frozen=True)
-class Symbol:
-    """A value that is one of `names`. `code` is its number among all the listed names of the domain."""
-
-    code: Expr
-    names: frozenset[str]
-
-
-Term = Expr | Symbol
-
-
-class Names(Protocol):
-    """What the names in an expression stand for."""
-
-    def value(self, name: str, index: Index, scope: Scope) -> Term: ...
-
-    def members(self, name: str, scope: Scope) -> Mapping[Index, object]: ...
-
-    def elements(self, name: str, scope: Scope) -> tuple[int | str, ...]: ...
-
-    def clock(self, name: str, index: Index, scope: Scope) -> int: ...
-
-    def term(self, element: int | str) -> Term: ...
-
-    def check_index_name(self, name: str, scope: Scope) -> None: ...
-
-    def spend(self, steps: int, scope: Scope) -> None: ...
-
-
-@lru_cache(maxsize=4096)
-def _parse(text: str, mode: str) -> ast.AST:
-    with warnings.catch_warnings(action="ignore"):
-        return ast.parse(" ".join(text.splitlines()).strip(), mode=mode)
-
-
-def _excerpt(text: str) -> str:
-    return text if len(text) <= 80 else text[:77] + "..."
-
-
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Scope:
     """Where an expression stands: its place, and the indices that are bound there."""
 
-    names: Names
+    names: Namespace
     place: Place
     bound: Mapping[str, int | str] = field(default_factory=dict)
     allows_age: bool = False
-    copies: int = 1  # the product of the sizes of the sets that those indices run over
+    sizes: Mapping[str, int] = field(default_factory=dict)  # of the sets that those indices run over
 
     def at(self, place: Place) -> Scope:
-        return Scope(self.names, place, self.bound, self.allows_age, self.copies)
+        return Scope(self.names, place, self.bound, self.allows_age, self.sizes)
 
     def error(self, cause: str, remedy: str) -> InputError:
         where = ", ".join(f"{name} = {element}" for name, element in self.bound.items())
         return InputError(f"{cause} (for {where})" if where else cause, remedy, self.place)
 
     def parse(self, text: str) -> ast.expr:
-        tree = self._tree(text.lstrip("0") if re.fullmatch(r"0+[1-9]\d*", text) else text, "eval")
-        assert isinstance(tree, ast.Expression)
-        return tree.body
-
-    def statements(self, text: str) -> list[ast.stmt]:
-        tree = self._tree("; ".join(filter(str.strip, text.splitlines())), "exec")
-        assert isinstance(tree, ast.Module)
-        return tree.body
-
-    def _tree(self, text: str, mode: str) -> ast.AST:
-        if len(text) > MOST_CHARACTERS:
-            raise self.error(f"The expression is over {MOST_CHARACTERS:,} characters long", "Split it into formulas")
-        if "#" in text and "#" in re.sub(r"'[^']*'|\"[^\"]*\"", "", text):  # Python would drop all that follows
-            raise self.error("A comment cannot stand inside an expression", "Move it to a line above the key")
-        try:
-            return _parse(text, mode)
-        except (RecursionError, MemoryError):
-            raise self.error("The expression is nested too deeply", "Split it into formulas") from None
-        except (SyntaxError, ValueError) as error:
-            hints = [hint for pattern, hint in _HINTS.items() if re.search(pattern, text)]
-            allowed = {"and", "or", "not", "in", "if", "else", "for", "True", "False"}
-            words = [word for word in re.findall(r"\w+", text) if keyword.iskeyword(word) and word not in allowed]
-            remedy = f"'{words[0]}' is a keyword: use another name" if words else hints[0] if hints else _SYNTAX
-            reason = error.msg if isinstance(error, SyntaxError) else error
-            raise self.error(f"'{_excerpt(text)}' cannot be read: {reason}", remedy) from None
+        return syntax.expression(text, self.place)
 
     # What the sections of a domain ask for
 
     def number(self, node: ast.expr) -> Expr:
         term = self.term(node)
         if isinstance(term, Symbol):
-            cause = f"'{_excerpt(ast.unparse(node))}' is a name from a list, not a number or a condition"
+            cause = f"'{excerpt(node)}' is a name from a list, not a number or a condition"
             raise self.error(cause, f"Compare it, as in x == {min(term.names)}")
         return term
 
@@ -155,26 +89,24 @@ class Scope:
             elements = tuple(self._element(self.term(entry)) for entry in node.elts)
             if None not in elements:
                 return elements  # type: ignore[return-value]
-        elif _is_call(node, "range") and isinstance(node, ast.Call) and 1 <= len(node.args) <= 3:
+        elif is_call(node, "range") and 1 <= len(node.args) <= 3:
             limits = [self.whole(arg, "An argument of range") for arg in node.args]
             if limits[2:] != [0]:
                 if len(range(*limits)) > MOST_ELEMENTS:
                     raise self.error(f"The set has over {MOST_ELEMENTS:,} elements", "Make it smaller")
                 return tuple(range(*limits))
-        raise self.error(f"'{_excerpt(ast.unparse(node))}' is not a set", "Write range(n), range(1, n + 1) or a list")
+        raise self.error(f"'{excerpt(node)}' is not a set", "Write range(n), range(1, n + 1) or a list")
 
     def bindings(self, name: str, elements: ast.expr) -> Iterator[Scope]:
         self.names.check_index_name(name, self)
         values = self._repeated(elements)
-        copies = self.copies * len(values)
-        return (Scope(self.names, self.place, {**self.bound, name: v}, self.allows_age, copies) for v in values)
+        sizes = {**self.sizes, name: len(values)}
+        return (Scope(self.names, self.place, {**self.bound, name: v}, self.allows_age, sizes) for v in values)
 
     def _repeated(self, node: ast.expr) -> tuple[int | str, ...]:
         """The elements of a set to loop over. Loops that are too large are refused before they run."""
         elements = self.elements(node)
-        if self.copies * len(elements) > MOST_STEPS:
-            raise too_many_terms(self)
-        self.names.spend(len(elements), self)
+        self.names.spend(len(elements), self, foreseen=math.prod(self.sizes.values()) * len(elements))
         return elements
 
     def references(self, node: ast.expr) -> tuple[str, list[tuple[Index, Expr]]]:
@@ -182,24 +114,22 @@ class Scope:
         if isinstance(node, ast.Name):
             return node.id, [((), ex.TRUE)]
         if not (isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name)):
-            raise self.error(
-                f"'{_excerpt(ast.unparse(node))}' is not a name", "Write a name such as up, up[i] or link[i, j]"
-            )
+            raise self.error(f"'{excerpt(node)}' is not a name", "Write a name such as up, up[i] or link[i, j]")
         name = node.value.id
         terms = [self.term(part) for part in (node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice])]
         index = tuple(self._element(term) for term in terms)
         if None not in index:
             return name, [(index, ex.TRUE)]  # type: ignore[list-item]
-        members = [member for member in self.names.members(name, self) if len(member) == len(terms)]
+        members = self.names.members_like(name, index, self)
         self.names.spend(len(members), self)
-        matches = [(member, ex.all_of(map(_matches, terms, map(self.names.term, member)))) for member in members]
-        if not (possible := [(member, match) for member, match in matches if match is not ex.FALSE]):
+        cases = [(member, ex.all_of(map(matches, terms, map(self.names.term, member)))) for member in members]
+        if not (possible := [(member, match) for member, match in cases if match is not ex.FALSE]):
             raise self.error(f"'{ast.unparse(node)}' can be no member of {name}", "Check the subscript")
         return name, possible
 
     def _element(self, term: Term) -> int | str | None:
         if isinstance(term, Symbol):
-            return min(term.names) if term.code.is_constant and len(term.names) == 1 else None
+            return term.name
         if term.is_constant and not term.value.is_integer():
             raise self.error(f"The index {term.value:g} is not a whole number", "Use // to divide")
         return int(term.value) if term.is_constant else None
@@ -209,16 +139,27 @@ class Scope:
     def term(self, node: ast.expr) -> Term:
         self.names.spend(1, self)
         try:
-            return self._term(node)
+            return self._shared(node) if self.bound and isinstance(node, _WORTH_SHARING) else self._term(node)
         except RecursionError:
-            raise self.error("The expression is nested too deeply", "Split it into formulas") from None
+            raise InputError(*syntax.TOO_DEEP, self.place) from None
+
+    def _shared(self, node: ast.expr) -> Term:
+        """A part that leaves out an index is worked out once for all its values: a sum in a family costs n, not n²."""
+        used = syntax.names_in(node)
+        if used.issuperset(self.bound):
+            return self._term(node)
+        key = node, self.allows_age, *(entry for entry in self.bound.items() if entry[0] in used)
+        if key not in self.names.shared:
+            sizes = {name: size for name, size in self.sizes.items() if name in used}
+            self.names.shared[key] = Scope(self.names, self.place, self.bound, self.allows_age, sizes)._term(node)
+        return self.names.shared[key]
 
     def _term(self, node: ast.expr) -> Term:
         match node:
-            case ast.Constant(value=int() | float() as value):
-                return ex.constant(value if abs(value) < 1e308 else math.nan)
             case ast.Name(id=name) if name in self.bound:
                 return self.names.term(self.bound[name])
+            case ast.Constant(value=int() | float() as value):
+                return ex.constant(value if abs(value) < 1e308 else math.nan)
             case ast.Name(id=name) if name in _TRUTHS:
                 return _TRUTHS[name]
             case ast.Name() | ast.Subscript():
@@ -242,11 +183,15 @@ class Scope:
             case ast.Call(func=ast.Name(id=name), keywords=[]):
                 return self._call(name, node.args)
             case ast.Constant(value=str() as text):
-                raise self.error(f"Quoted text is not a value: '{_excerpt(text)}'", "Write the name without quotes")
+                raise self.error(f"Quoted text is not a value: '{excerpt(text)}'", "Write the name without quotes")
             case ast.Tuple():
-                raise self.error("A comma cannot stand here", "Write decimals with a point, and no thousands separator")
+                raise self.error("A comma cannot stand here", syntax.DECIMALS)
+            case ast.BinOp(op=ast.BitXor()):
+                raise self.error("'^' is not part of the language", "Write ** for a power")
+            case ast.BinOp(op=ast.BitAnd() | ast.BitOr()) | ast.UnaryOp(op=ast.Invert()):
+                raise self.error("&, | and ~ are not part of the language", "Write 'and', 'or' and 'not'")
         remedy = "Use numbers, names, + - * / // % **, comparisons, and, or, not, if-else and the listed functions"
-        raise self.error(f"'{_excerpt(ast.unparse(node))}' is not part of the language", remedy)
+        raise self.error(f"'{excerpt(node)}' is not part of the language", remedy)
 
     def _chain(self, node: ast.BinOp) -> Expr:
         is_product = isinstance(node.op, ast.Mult)
@@ -284,9 +229,9 @@ class Scope:
         symbols = [term for term in terms if isinstance(term, Symbol)]
         if 0 < len(symbols) < len(terms):
             raise self.error("The branches mix numbers with names from a list", "Make them all of one kind")
-        result = ex.NAN if otherwise is None else _code(otherwise)
+        result = ex.NAN if otherwise is None else code_of(otherwise)
         for condition, term in reversed(cases):
-            result = ex.select(condition, _code(term), result)
+            result = ex.select(condition, code_of(term), result)
         return Symbol(result, frozenset().union(*(symbol.names for symbol in symbols))) if symbols else result
 
     def _comparisons(self, node: ast.Compare) -> Expr:
@@ -301,9 +246,9 @@ class Scope:
         if isinstance(op, ast.Gt | ast.GtE):
             left, right, op = right, left, ast.Lt() if isinstance(op, ast.Gt) else ast.LtE()
         if isinstance(op, ast.Lt | ast.LtE):
-            if self.allows_age and _is_call(right, "age"):
+            if self.allows_age and is_call(right, "age"):
                 return self._aged(right, left, older=True)
-            if self.allows_age and _is_call(left, "age"):
+            if self.allows_age and is_call(left, "age"):
                 return self._aged(left, right, older=False)
             return ex.apply(ops.LESS if isinstance(op, ast.Lt) else ops.AT_MOST, self.number(left), self.number(right))
         if isinstance(op, ast.Is | ast.IsNot):
@@ -314,7 +259,7 @@ class Scope:
         elif isinstance(right, ast.Tuple | ast.List | ast.Set):
             same = ex.any_of(self._equal(term, entry) for entry in right.elts)
         else:
-            same = ex.any_of(_matches(term, self.names.term(element)) for element in self._repeated(right))
+            same = ex.any_of(matches(term, self.names.term(element)) for element in self._repeated(right))
         return ~same if isinstance(op, ast.NotEq | ast.NotIn) else same
 
     def _equal(self, left: Term, node: ast.expr) -> Expr:
@@ -326,10 +271,9 @@ class Scope:
             if is_literal and left.names.isdisjoint(right.names):
                 name = min(right.names)
                 raise self.error(f"The left side can never be '{name}'", suggest(name, sorted(left.names)))
-        return _matches(left, right)
+        return matches(left, right)
 
-    def _aged(self, call: ast.expr, threshold: ast.expr, older: bool) -> Expr:
-        assert isinstance(call, ast.Call)
+    def _aged(self, call: ast.Call, threshold: ast.expr, older: bool) -> Expr:
         plain = replace(self, allows_age=False)
         if len(call.args) != 1:
             raise self.error("age takes one clock", _AGE_USE)
@@ -343,7 +287,7 @@ class Scope:
 
     def _call(self, name: str, args: list[ast.expr]) -> Expr:
         if name == "age":
-            raise self.error("age cannot be used in this way", _AGE_USE)
+            raise self.error("age cannot be used in this way", _AGE_USE if self.allows_age else _NO_AGES)
         if name in _FUNCTIONS:
             if len(args) != 1:
                 raise self.error(f"{name} takes one argument", f"Write {name}(x)")
@@ -379,29 +323,3 @@ class Scope:
                 passes = passes if passes is ex.FALSE else passes & scope.condition(test)
             if passes is not ex.FALSE:
                 yield from scope._loop(clauses[1:], passes)
-
-
-def _code(term: Term) -> Expr:
-    return term.code if isinstance(term, Symbol) else term
-
-
-def _matches(left: Term, right: Term) -> Expr:
-    return _code(left).equals(_code(right)) if isinstance(left, Symbol) == isinstance(right, Symbol) else ex.FALSE
-
-
-def _is_call(node: ast.expr, name: str) -> bool:
-    return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name and not node.keywords
-
-
-def too_many_terms(scope: Scope) -> InputError:
-    cause = f"The domain expands to over {MOST_STEPS:,} terms"
-    return InputError(cause, "Name repeated sums as formulas, or make the sets smaller", scope.place)
-
-
-def no_member(name: str, index: Index, members: Mapping[Index, object], scope: Scope) -> InputError:
-    """The error for a subscript that names nothing."""
-    if () in members:
-        return scope.error(f"{name} is not a family", "Leave out the subscript")
-    known = [member_name(name, member) for member in members]
-    span = f"Its members run from {known[0]} to {known[-1]}" if known else "It has no members"
-    return scope.error(f"There is no {member_name(name, index)}" if index else f"{name} needs a subscript", span)

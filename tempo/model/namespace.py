@@ -1,23 +1,22 @@
 """The one namespace of a domain. Definitions are worked out on first use, so their order does not matter."""
 
-import ast
-import keyword
-import re
-import unicodedata
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from tempo.errors import InputError, Place, suggest
 from tempo.model import expression as ex
 from tempo.model.document import Node, from_data, from_yaml
 from tempo.model.domain import Index, Variable, member_name
-from tempo.model.grounding import MOST_STEPS, Scope, Symbol, Term, no_member, too_many_terms
+from tempo.model.grounding import Scope
+from tempo.model.keys import Key, check_name, normal, read_key
+from tempo.model.lazy import Cycle, Lazy
+from tempo.model.lists import checked, entries_of, number_in, spread
+from tempo.model.terms import Symbol, Term, code_of
+from tempo.model.variables import declare, value_of
 
-MOST_MEMBERS = 200_000
-MOST_RANGE = 2**31
-_MOST_NESTED_WORK = 10
+MOST_STEPS = 5_000_000
 
 SECTIONS = {
     "constants": "a constant",
@@ -29,68 +28,8 @@ SECTIONS = {
     "actions": "an action",
 }
 _LISTED = "a name in a list"
-
-
-@dataclass(frozen=True)
-class Key:
-    """The key of a definition, such as `up[i in machines]`."""
-
-    name: str
-    loops: tuple[tuple[str, ast.expr], ...]
-
-    @property
-    def axes(self) -> tuple[str, ...]:
-        return tuple(ast.unparse(elements) for _, elements in self.loops)
-
-    def scopes(self, scope: Scope) -> list[Scope]:
-        scopes = [scope]
-        for name, elements in self.loops:
-            scopes = [inner for outer in scopes for inner in _limited(outer, name, elements, len(scopes))]
-        return scopes
-
-
-def _limited(scope: Scope, name: str, elements: ast.expr, copies: int) -> list[Scope]:
-    scopes = list(scope.bindings(name, elements))
-    if copies * len(scopes) > MOST_MEMBERS:
-        raise InputError(f"The family has over {MOST_MEMBERS:,} members", "Make its sets smaller", scope.place)
-    return scopes
-
-
-def read_key(text: str, scope: Scope) -> Key | None:
-    """None if the subscript is not of the form `i in a_set`."""
-    name, bracket, _ = text.partition("[")
-    name = check_name(name.strip(), scope.place)
-    if not bracket:
-        return Key(name, ())
-    tree = scope.parse(text)
-    loops: dict[str, ast.expr] = {}
-    if not (isinstance(tree, ast.Subscript) and isinstance(tree.value, ast.Name)):
-        return None
-    for part in tree.slice.elts if isinstance(tree.slice, ast.Tuple) else [tree.slice]:
-        match part:
-            case ast.Compare(left=ast.Name(id=index), ops=[ast.In()], comparators=[elements]):
-                if index in loops:
-                    raise scope.error(f"The index '{index}' is used twice", "Give each index a name of its own")
-                loops[index] = elements
-            case _:
-                return None
-    return Key(name, tuple(loops.items()))
-
-
-def check_name(name: str, place: Place) -> str:
-    if keyword.iskeyword(name) or name.lower() in ("true", "false"):
-        raise InputError(
-            f"'{name}' is a keyword of the expression language", f"Use another name, such as {name}_", place
-        )
-    if not name.isidentifier():
-        cause = f"'{name}' cannot be a name, since an expression could not tell it from arithmetic or a number"
-        raise InputError(cause, "Use letters, digits and underscores, and start with a letter", place)
-    return _normal(name)
-
-
-def _normal(name: str) -> str:
-    """As Python's parser reads it: the micro sign and the Greek mu are one letter."""
-    return unicodedata.normalize("NFKC", name)
+_HABITS = dict.fromkeys(("always", "yes"), "Write true") | dict.fromkeys(("never", "no"), "Write false")
+_HABITS["time"] = "Expressions cannot read the time: let an event with after: fixed(100) set a variable"
 
 
 @dataclass(frozen=True)
@@ -100,18 +39,14 @@ class Definition:
     node: Node
 
 
-class _Postponed(Exception):
-    pass
-
-
 class Namespace:
     def __init__(self, sections: Mapping[str, Node], overrides: Mapping[str, Any]) -> None:
         self.definitions: dict[str, Definition] = {}
         self.symbols: dict[str, int] = {}
         self.variables: list[Variable] = []
-        self._known: dict[tuple[str, Any], Any] = {}
-        self._pending: dict[tuple[str, str], Callable[[], Any]] = {}
-        self._resumed_at = 0
+        self.shared: dict[Hashable, Term] = {}  # parts that many members have in common
+        self._lazy = Lazy()
+        self._positions: dict[str, int] = {}
         self._steps = 0
         self._transitions: dict[str, tuple[int, Node]] = {}
 
@@ -123,7 +58,7 @@ class Namespace:
                 self._define_symbol(entry)
         self._overrides = {self._overridden(name): self._override(name, value) for name, value in overrides.items()}
         for definition, index, scope in self.each("state"):
-            self._add_variable(definition, index, scope)
+            self._add_variable(declare(definition.key, index, definition.node, scope))
         for definition, index, _ in (*self.each("events"), *self.each("actions")):
             self._transitions[member_name(definition.key.name, index)] = len(self._transitions), definition.node
         for definition, index, scope in self.each("constants"):
@@ -160,7 +95,7 @@ class Namespace:
             value = value["values"].value
         elif definition.section != "sets":
             return []
-        return [entry for entry in value if _number(entry) is None] if isinstance(value, list) else []
+        return [entry for entry in value if number_in(entry) is None] if isinstance(value, list) else []
 
     def _define_symbol(self, entry: Node) -> None:
         name = check_name(entry.text("An entry of a list"), entry.place)
@@ -168,7 +103,7 @@ class Namespace:
         self.symbols.setdefault(name, len(self.symbols))
 
     def _overridden(self, text: str) -> str:
-        name = _normal(text.replace(" ", ""))
+        name = normal(text.replace(" ", ""))
         constants = [known for known, definition in self.definitions.items() if definition.section == "constants"]
         if name.partition("[")[0] not in constants:
             raise InputError(f"'{name}' is not a constant of the domain", suggest(name, constants), Place("--set"))
@@ -179,79 +114,18 @@ class Namespace:
             return from_yaml(value, f"--set {name}")
         return from_data(value, Place(f"--set {name}"))
 
-    def _list(self, node: Node) -> tuple[Any, ...]:
-        entries = [
-            check_name(entry.text("An entry"), entry.place) if (number := _number(entry)) is None else number
-            for entry in node.items()
-        ]
-        if len(set(entries)) < len(entries):
-            repeated = next(entry for i, entry in enumerate(entries) if entry in entries[:i])
-            raise node.error(f"'{repeated}' is listed twice", "Keep one")
-        if len({isinstance(entry, str) for entry in entries}) > 1:
-            raise node.error("The list mixes names and numbers", "Use one kind")
-        return tuple(entries)
-
-    def _add_variable(self, definition: Definition, index: Index, scope: Scope) -> None:
-        name, node = definition.key.name, definition.node
-        forms = "Write true or false, {values: [a, b], initial: a} or {range: [low, high], initial: 0}"
-        labels: tuple[Any, ...] | None = (False, True)
-        low, high, initial = 0, 1, node
-        if isinstance(node.value, dict):
-            fields = node.mapping(f"the state variable {name}", ("values", "range", "initial"))
-            if ("values" in fields) == ("range" in fields) or "initial" not in fields:
-                raise node.error(f"{name} needs 'initial', and one of 'values' and 'range'", forms)
-            initial, listing = fields["initial"], fields.get("values") or fields["range"]
-            here = scope.at(listing.place)
-            if "values" in fields:
-                is_list = isinstance(listing.value, list)
-                labels = self._list(listing) if is_list else here.elements(here.parse(listing.text("'values'")))
-                high = len(labels) - 1
-            elif len(listing.items()) == 2:
-                labels = None
-                low, high = (here.whole(here.parse(end.text("An end")), "An end of a range") for end in listing.items())
-            else:
-                raise listing.error("A range has two ends", forms)
-            if not 0 <= high - low < MOST_RANGE:
-                raise here.error(f"{name} must have between 1 and {MOST_RANGE:,} values", "Check its range or list")
-        elif isinstance(node.value, list) or _number(node) is not None:
-            raise node.error(f"The state variable {name} does not say which values it can take", forms)
-        variable = Variable(name, index, definition.key.axes, node.place, low, high, low, labels)
-        here = scope.at(initial.place)
-        code = self.code(variable, here.term(here.parse(initial.text("The initial value"))), here)
-        if not (code.is_constant and low <= code.value <= high and code.value.is_integer()):
-            cause = f"The initial value of {variable.name} is not one of its values"
-            raise here.error(cause, forms if variable.boolean else "Give a constant that is in its range or list")
-        self._known["value", variable.name] = self._read(variable, len(self.variables))
-        self.variables.append(replace(variable, initial=int(code.value)))
-
-    def _read(self, variable: Variable, position: int) -> Term:
-        held = ex.variable(position, variable.boolean)
-        self._known["position", variable.name] = position
-        if variable.labels is None or variable.boolean:
-            return held
-        if isinstance(variable.labels[0], str):
-            names = [str(label) for label in variable.labels]
-            return Symbol(ex.table(held, (self.symbols[name] for name in names)), frozenset(names))
-        return ex.table(held, map(float, variable.labels))
-
-    def code(self, variable: Variable, term: Term, scope: Scope) -> ex.Expr:
-        """What a variable holds when it has this value. A value that is not in its list becomes -1."""
-        labels = variable.labels or ()
-        if isinstance(term, Symbol) != (bool(labels) and isinstance(labels[0], str)):
-            choices = f"one of {', '.join(map(variable.show, range(len(labels))))}" if labels else "a number"
-            raise scope.error(f"{variable.name} is given a value of the wrong kind", f"Give it {choices}")
-        if isinstance(term, Symbol):
-            return ex.table(term.code, (labels.index(name) if name in labels else -1 for name in self.symbols))
-        if not labels or variable.boolean:
-            return term
-        return ex.total(term.equals(float(label)) * (i + 1) for i, label in enumerate(labels)) - 1
+    def _add_variable(self, variable: Variable) -> None:
+        self._positions[variable.name] = position = len(self.variables)
+        self._lazy.known["value", variable.name] = value_of(variable, position, self.symbols)
+        self.variables.append(variable)
 
     # What expressions ask
 
-    def spend(self, steps: int, scope: Scope) -> None:
+    def spend(self, steps: int, scope: Scope, foreseen: int = 0) -> None:
         self._steps += steps
-        if self._steps > MOST_STEPS:
-            raise too_many_terms(scope)
+        if self._steps > MOST_STEPS or foreseen > MOST_STEPS:
+            cause = f"The domain expands to over {MOST_STEPS:,} terms"
+            raise InputError(cause, "Name repeated sums as formulas, or make the sets smaller", scope.place)
 
     def check_index_name(self, name: str, scope: Scope) -> None:
         self._refuse_clash(check_name(name, scope.place), "an index", scope.place)
@@ -272,39 +146,20 @@ class Namespace:
             actual = SECTIONS[definition.section] if definition else _LISTED
             raise scope.error(f"'{name}' is {actual}, and {role} is needed here", suggest("", known))
         extra = [*self.symbols, *scope.bound, "true", "false"] if "constants" in sections else []
-        raise scope.error(f"Unknown name '{name}'", suggest(name, known + extra))
+        raise InputError(f"Unknown name '{name}'", _HABITS.get(name) or suggest(name, known + extra), scope.place)
 
     def _member(self, name: str, index: Index, scope: Scope, sections: tuple[str, ...], role: str) -> Definition:
         definition, members = self._definition(name, scope, sections, role), self.members(name, scope)
         if index not in members:
-            raise no_member(name, index, members, scope)
+            raise _no_member(name, index, members, scope)
         return definition
 
     def _once(self, kind: str, name: str, scope: Scope, work: Callable[[], Any]) -> Any:
-        """The outermost call takes over work that is nested deeply, so a chain of definitions may have any length."""
-        key = kind, name
-        if key in self._known:
-            return self._known[key]
-        if key in self._pending:
-            path = [*self._pending, key]
-            steps = (name if kind == "value" else f"the {kind} of {name}" for kind, name in path[path.index(key) :])
-            raise scope.error(f"These definitions form a cycle: {' -> '.join(steps)}", "Break the cycle")
-        self._pending[key] = work
-        if len(self._pending) == 1:
-            while self._pending:
-                self._resumed_at = len(self._pending)
-                with suppress(_Postponed):
-                    self._finish_innermost()
-        elif len(self._pending) > self._resumed_at + _MOST_NESTED_WORK:
-            raise _Postponed
-        else:
-            self._finish_innermost()
-        return self._known[key]
-
-    def _finish_innermost(self) -> None:
-        key, work = next(reversed(self._pending.items()))
-        self._known[key] = work()
-        del self._pending[key]
+        try:
+            return self._lazy.get((kind, name), work)
+        except Cycle as cycle:
+            steps = (name if kind == "value" else f"the {kind} of {name}" for kind, name in cycle.keys)
+            raise scope.error(f"These definitions form a cycle: {' -> '.join(steps)}", "Break the cycle") from None
 
     def members(self, name: str, scope: Scope) -> dict[Index, Scope]:
         definition = self._definition(name, scope, tuple(SECTIONS), "a family")
@@ -315,23 +170,38 @@ class Namespace:
 
         return self._once("members", name, scope, expand)
 
+    def members_like(self, name: str, pattern: tuple[int | str | None, ...], scope: Scope) -> list[Index]:
+        """The members that agree with the pattern wherever it is not None."""
+        fixed = [part is not None for part in pattern]
+
+        def group() -> dict[tuple[int | str | None, ...], list[Index]]:
+            groups = defaultdict(list)
+            for member in self.members(name, scope):
+                if len(member) == len(fixed):
+                    groups[tuple(part if keeps else None for part, keeps in zip(member, fixed, strict=True))].append(
+                        member
+                    )
+            return groups
+
+        return self._once(f"members with the subscripts {fixed}", name, scope, group).get(pattern, [])
+
     def elements(self, name: str, scope: Scope) -> tuple[int | str, ...]:
         node = self._definition(name, scope, ("sets",), "a set").node
         here = Scope(self, node.place)
 
         def expand() -> tuple[int | str, ...]:
-            if not isinstance(node.value, list):
-                return here.elements(here.parse(node.text("A set")))
-            if any(isinstance(entry, float) for entry in self._list(node)):
+            is_list = isinstance(node.value, list)
+            entries = entries_of(node) if is_list else here.elements(here.parse(node.text("A set")))
+            if any(isinstance(entry, float) for entry in entries):
                 raise node.error("A set holds names or whole numbers", "Put other numbers in a constant family")
-            return self._list(node)
+            return checked(entries, node.error)
 
         return self._once("elements", name, scope, expand)
 
     def value(self, name: str, index: Index, scope: Scope) -> Term:
         full = member_name(name, index)
-        if ("value", full) in self._known:
-            return self._known["value", full]
+        if (known := self._lazy.known.get(("value", full))) is not None:
+            return known
         if full in self.symbols:
             return self.term(full)
         definition = self._member(name, index, scope, ("constants", "state", "formulas"), "a value")
@@ -349,12 +219,12 @@ class Namespace:
         scope = members[index].at(node.place)
         term = scope.term(scope.parse(node.text(full)))
         if definition.section == "constants":
-            scope.settled(term.code if isinstance(term, Symbol) else term, f"The constant {full}")
+            scope.settled(code_of(term), f"The constant {full}")
         return term
 
     def _entries(self, name: str, members: Mapping[Index, Scope]) -> dict[Index, Node]:
         """The text of each member of a constant, which may be one expression, a list or a mapping."""
-        entries = _spread(self._overrides.get(name, self.definitions[name].node), list(members), 0, name)
+        entries = spread(self._overrides.get(name, self.definitions[name].node), list(members), 0, name)
         indices = {member_name(name, index): index for index in members}
         for other, node in self._overrides.items():
             if other.startswith(f"{name}["):
@@ -365,10 +235,10 @@ class Namespace:
 
     def variable(self, name: str, index: Index, scope: Scope) -> int:
         self._member(name, index, scope, ("state",), "a state variable")
-        return self._known["position", member_name(name, index)]
+        return self._positions[member_name(name, index)]
 
     def resource(self, name: str, scope: Scope) -> str:
-        return self._definition(_normal(name), scope, ("resources",), "a resource").key.name
+        return self._definition(normal(name), scope, ("resources",), "a resource").key.name
 
     def action(self, name: str, index: Index, scope: Scope) -> int:
         self._member(name, index, scope, ("actions",), "an action")
@@ -378,37 +248,14 @@ class Namespace:
         self._member(name, index, scope, ("events", "actions"), "a clock")
         position, node = self._transitions[member_name(name, index)]
         if "after" not in node.mapping(name):
-            raise scope.error(f"{name} takes no time, so it has no clock", "Name an event or action that has 'after'")
+            remedy = f"Name an event or action that has 'after'. For the time since {name}, add one that it 'restarts'"
+            raise scope.error(f"{name} takes no time, so it has no clock", remedy)
         return position
 
 
-def _number(node: Node) -> int | float | None:
-    text = node.text("An entry of a list")
-    if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?", text) or len(text) > 100:
-        return None
-    return int(float(text)) if float(text).is_integer() else float(text)
-
-
-def _spread(node: Node, members: list[Index], depth: int, name: str) -> dict[Index, Node]:
-    """Match nested lists or mappings, from the index at `depth` on, with the members of a family."""
-    if isinstance(node.value, str) or not members:
-        return dict.fromkeys(members, node)
-    if depth == len(members[0]):
-        raise node.error(f"{name} has too few indices for a list or mapping", f"Define it as {name}[i in a_set]")
-    is_flat = isinstance(node.value, dict) and any("," in key for key in node.value)
-    end = len(members[0]) if is_flat else depth + 1
-    groups: dict[str, list[Index]] = {}
-    for member in members:
-        groups.setdefault(",".join(map(str, member[depth:end])), []).append(member)
-    if isinstance(node.value, list):
-        if len(node.value) != len(groups):
-            cause = f"{name} lists {len(node.value)} values for a set of {len(groups)}"
-            raise node.error(cause, "Give one value for each element, in the order of the set")
-        entries = dict(zip(groups, node.value, strict=True))
-    else:
-        entries = Node({_normal(k.replace(" ", "")): v for k, v in node.value.items()}, node.place).mapping(
-            name, groups
-        )
-        if missing := [key for key in groups if key not in entries]:
-            raise node.error(f"{name} has no value for {missing[0]}", "Give one value for each element of the set")
-    return {i: entry for key, group in groups.items() for i, entry in _spread(entries[key], group, end, name).items()}
+def _no_member(name: str, index: Index, members: Mapping[Index, object], scope: Scope) -> InputError:
+    if () in members:
+        return scope.error(f"{name} is not a family", "Leave out the subscript")
+    known = [member_name(name, member) for member in members]
+    span = f"Its members run from {known[0]} to {known[-1]}" if known else "It has no members"
+    return scope.error(f"There is no {member_name(name, index)}" if index else f"{name} needs a subscript", span)

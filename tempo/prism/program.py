@@ -12,6 +12,7 @@ from lark import Token
 
 from tempo.errors import InputError, Place, suggest
 from tempo.model import expression as ex
+from tempo.model.lazy import Cycle, Lazy
 from tempo.prism.overlap import limits_of
 from tempo.prism.syntax import Syntax, branches, line_of, parse, parts, tokens, unsupported
 from tempo.prism.terms import Reader, Term, Type
@@ -58,7 +59,7 @@ class Program:
         self.kind = self._kind()
         self.definitions: dict[str, Syntax] = {}  # constants, formulas, and labels with their quotes
         self.variables: dict[str, Declared] = {}
-        self._known: dict[tuple[str, Module], Term | None] = {}
+        self._terms = Lazy()
         for tree in branches(self.tree, "constant", "formula", "label"):
             name = str(tokens(tree, "STRING" if tree.data == "label" else "NAME")[0])
             self.definitions[self._new(name, tree)] = tree
@@ -95,16 +96,10 @@ class Program:
             raise InputError(
                 f"Unknown label {name}" if is_label else f"Unknown name '{name}'", suggest(name, known), place
             )
-        if (name, module) not in self._known:
-            self._known[name, module] = None
-            try:
-                self._known[name, module] = self._defined(name, self.definitions[name], module)
-            except Unset:
-                del self._known[name, module]
-                raise
-        if (term := self._known[name, module]) is None:
-            raise InputError(f"{name} is defined in terms of itself", "Break the circle", place)
-        return term
+        try:
+            return self._terms.get((name, module), partial(self._defined, name, self.definitions[name], module))
+        except Cycle:
+            raise InputError(f"{name} is defined in terms of itself", "Break the circle", place) from None
 
     def given(self, name: str, wanted: Type) -> Term:
         """The value from --set."""

@@ -15,6 +15,7 @@ from tempo.errors import InputError, Place
 MOST_NESTING = 100
 Syntax = Tree[Any]
 
+_STRING_OR_COMMENT = re.compile(r'"[^"\n]*"|(?P<line>//.*)|/\*[\s\S]*?(?:(?P<closed>\*/)|\Z)')
 _EXPRESSIONS = r"""
 ?expression: row | row ("?" expression ":" row)+ -> conditional
 row: _operand (_operator _operand)*
@@ -33,8 +34,6 @@ FUNCTION.2: /(min|max|floor|ceil|round|pow|mod|log|func)(?=\s*\()/
 NAME: /[A-Za-z_][A-Za-z0-9_]*/
 NUMBER: /([0-9]*\.[0-9]+|[0-9]+(\.(?!\.))?)([eE][-+]?[0-9]+)?/
 STRING: /"[^"\n]*"/
-COMMENT.3: /\/\/[^\n]*|\/\*[\s\S]*?\*\//
-%ignore COMMENT
 %ignore /\s+/
 """
 _GRAMMARS = {
@@ -106,6 +105,7 @@ _UNSUPPORTED = {
 
 def parse(text: str, what: str, place: Place) -> Syntax:
     """`what` is a model, a property or a value. Only errors in a model get a line."""
+    text = _STRING_OR_COMMENT.sub(_blanked, text)
     try:
         tree: Syntax = _parser(what).parse(text)
     except UnexpectedInput as error:
@@ -117,6 +117,11 @@ def parse(text: str, what: str, place: Place) -> Syntax:
             return tree
     here = Place(place.source, line_of(level[0])) if what == "model" else place
     raise InputError(f"This is nested more than {MOST_NESTING} deep", "Name its parts as formulas", here)
+
+
+def _blanked(found: re.Match[str]) -> str:
+    """Spaces in place of a comment keep lines and columns. One that is never closed stays, as a syntax error."""
+    return re.sub(r"[^\n]", " ", found[0]) if found["line"] or found["closed"] else found[0]
 
 
 def unsupported(feature: str, remedy: str = _PROPERTIES) -> tuple[str, str]:
@@ -165,5 +170,5 @@ def _explained(error: UnexpectedInput, text: str, what: str) -> tuple[str, str]:
     if found in "“”\N{LEFT SINGLE QUOTATION MARK}\N{RIGHT SINGLE QUOTATION MARK}" and found:
         return cause, "Use straight quotes"
     if what == "model":
-        return cause, "Check the brackets, and that each line ends with ; as in [go] x=0 -> 2 : (x'=1);"
+        return cause, "Check the brackets, and that each line ends with a semicolon"
     return cause, _PROPERTIES if what == "property" else "Give each constant its own --set, such as --set N=4"

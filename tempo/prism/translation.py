@@ -42,8 +42,7 @@ def from_prism(text: str, source: str, property: str | None, overrides: Mapping[
     try:
         root = _Translation(Program(text, source, overrides)).document(property)
     except RecursionError:
-        remedy = "Define each formula after those that it uses, and in fewer levels"
-        raise InputError("Formulas or expressions are nested too deeply", remedy, Place(source)) from None
+        raise InputError("Formulas or expressions are nested too deeply", "Use fewer levels", Place(source)) from None
     return build(root, {}, None)
 
 

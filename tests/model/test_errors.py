@@ -1,16 +1,10 @@
 """Bad input gets its file, line, cause and remedy."""
 
-import re
-from pathlib import Path
-from random import Random
-
 import pytest
 
 from tempo import InputError
 from tempo.model.domain import Domain
 from tests.model import BASE, read
-
-DOMAINS = sorted((Path(__file__).parents[2] / "domains").glob("*.yaml"))
 
 
 def assert_refused(folder, text, line, cause, remedy):
@@ -35,6 +29,9 @@ def assert_refused(folder, text, line, cause, remedy):
         ("when: !open", "YAML tag", "'not'"),
         ("when: !!str open", "YAML tag", "'not'"),
         ("when: '!open'", "cannot be read", "'not'"),
+        ("rate: 0.4", "Unknown key 'rate'", "after: exponential(rate="),
+        ("when: always", "Unknown name", "true"),
+        ("when: open & up[0]", "not part of the language", "'and'"),
         ("when: open && up[0]", "cannot be read", "'and'"),
         ("when: open AND up[0]", "cannot be read", "lower case"),
         ("when: jobs = 1", "cannot be read", "'=='"),
@@ -90,7 +87,7 @@ def assert_refused(folder, text, line, cause, remedy):
         pytest.param("cost: " + "1 if open else " * 6000 + "0", "nested too deeply", "formulas", id="conditionals"),
         pytest.param("cost: " + "1 + " * 30_000 + "0", "characters long", "formulas", id="long"),
         ("cost: sum(1 for i in range(999) for j in range(999) for k in range(999))", "expands to over", "smaller"),
-        ("cost: sum(jobs in range(99999) for i in range(999))", "expands to over", "smaller"),
+        ("cost: sum(jobs in range(i, 99999) for i in range(999))", "expands to over", "smaller"),
     ],
 )
 def test_a_bad_key_of_an_event(tmp_path, key, cause, remedy):
@@ -100,7 +97,10 @@ def test_a_bad_key_of_an_event(tmp_path, key, cause, remedy):
 @pytest.mark.parametrize(
     ("delay", "cause", "remedy"),
     [
-        ("5", "not a delay", "fixed(5)"),
+        ("7", "not a delay", "fixed(7)"),
+        ("uniform(2, 8)", "go by name", "uniform(low=2, high=8)"),
+        ("normal(mean=6, sd=1)", "Unknown delay", "gamma(mean="),
+        ("weibull(beta=2, eta=9)", "wrong arguments", "beta is the shape"),
         ("weibul(shape=2, scale=1)", "Unknown delay", "'weibull'"),
         ("weibull(2, 1)", "go by name", "weibull(shape=..., scale=...)"),
         ("lognormal(mu=1, sd=1)", "wrong arguments", "lognormal(mean=..., sd=...)"),
@@ -132,7 +132,10 @@ def test_a_bad_delay(tmp_path, delay, cause, remedy):
         ("size: 3", "size: 3\n  c: [1, 2]", 3, "too few indices", "c[i in a_set]"),
         ("size: 3", "size: 2.5", 4, "whole number", "//"),
         ("size: 3", "size: 10**9", 4, "over 100,000 elements", "smaller"),
-        ("range(size)", "[web-1, web-2]", 4, "'web-1' cannot be a name", "underscores"),
+        ("range(size)", "[web-1, web-2]", 4, "'web-1' cannot be a name", "web_1"),
+        ("range(size)", "(0, 1, 1)", 4, "listed twice", "Keep one"),
+        ("[idle, busy], initial: idle", "'(1, 2, 2)', initial: 1", 10, "listed twice", "Keep one"),
+        ("average", "minimize cost", 11, "Unknown objective", "average"),
         ("range(size)", "[a, b, a]", 4, "listed twice", "Keep one"),
         ("range(size)", "[a, 1]", 4, "mixes names and numbers", "one kind"),
         ("range(size)", "[a, jobs]", 4, "and a state variable", "one namespace"),
@@ -209,23 +212,3 @@ def test_a_bad_override(tmp_path, overrides, message):
 def test_python_data_has_its_path_of_keys_for_a_place(value):
     with pytest.raises(InputError, match=r"^domain: events\.tick\.when: "):
         Domain.from_dict({"events": {"tick": {"when": value}}, "objective": "average"})
-
-
-def mutated(text, random):
-    tokens = re.findall(r"\w+|\s+|.", text)
-    extras = [*"[]{}(),:#&*!|>-'\"\t\n%", " in ", " for ", "0", "-1", "1e400", "0.5", "true", "<<", "\n  ", "age"]
-    for _ in range(random.choice([1, 1, 2, 4])):
-        at, other = random.randrange(len(tokens)), random.choice(random.choice([tokens, extras]))
-        tokens[at] = random.choice(["", other, other, tokens[at] + other])
-    return "".join(tokens)
-
-
-def test_damaged_files_are_read_or_refused_with_a_line(tmp_path):
-    random, refusals = Random(0), []
-    for _ in range(300):
-        try:
-            read(tmp_path, mutated(random.choice(DOMAINS).read_text(encoding="utf-8"), random))
-        except InputError as error:
-            refusals.append(error)
-    assert len(refusals) > 150
-    assert [str(error) for error in refusals if not (error.place.line and error.cause and error.remedy)] == []

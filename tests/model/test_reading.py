@@ -109,6 +109,31 @@ def test_a_constant_with_two_indices(tmp_path, table):
     assert lump(read(tmp_path, text, size=2)) == 23
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "sum(j * j for j in units) + i",
+        "sum(i * i for i in range(i + 1)) + j",
+        "sum(k * (i > k) for k in range(j) for j in range(k, 3))",
+        "max(sum(i + k for i in units) for k in range(j + 1)) + sum(abs(j) for k in units if k != i)",
+    ],
+)
+def test_members_share_only_what_their_indices_do_not_change(tmp_path, text):
+    domain = read(tmp_path, f"{BASE}formulas:\n  f[i in units, j in units]: {text}\n")
+    expected = [eval(text, {"i": i, "j": j, "units": range(3)}) for i in range(3) for j in range(3)]
+    assert [formula.value.value for formula in domain.formulas] == expected
+
+
+def test_a_sum_over_a_family_within_that_family_is_expanded_once(tmp_path):
+    domain = read(tmp_path, BASE + "formulas:\n  load[i in units]: i / sum(up[j] for j in units)\n", size=2500)
+    assert value_of(domain.formulas[500].value, domain) == 0.2
+
+
+def test_one_of_two_subscripts_may_depend_on_the_state(tmp_path):
+    text = with_constants("c[i in units, j in units]: 10 * i + j") + "    reward: 100 * c[jobs, 2] + c[1, jobs]\n"
+    assert [lump(read(tmp_path, text), {"jobs": jobs}) for jobs in range(3)] == [210, 1211, 2212]
+
+
 def test_members_are_named_and_ordered_by_their_sets(tmp_path):
     text = BASE.replace("range(size)", "[small, large]") + "  move[i in units, j in range(1, 3)]: {when: open}\n"
     names = [transition.name for transition in read(tmp_path, text).transitions]
@@ -172,6 +197,8 @@ def test_a_discount_factor_is_per_unit_of_time(tmp_path):
         ("gamma(shape=2.5, scale=2)", 5),
         ("lognormal(mu=1, sigma=2)", math.exp(3)),
         ("lognormal(mean=9, sd=5)", 9),
+        ("weibull(shape=2.5, mean=40)", 40),
+        ("gamma(mean=6, sd=2)", 6),
         ("erlang(phases=size, mean=2)", 2),
         ("uniform(low=1, high=4)", 2.5),
         ("fixed(size)", 3),

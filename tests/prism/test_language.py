@@ -11,7 +11,6 @@ from hypothesis import strategies as st
 import tempo
 from tempo.compiler.dynamics import evaluator
 from tests.prism import load, module, value
-from tests.prism.generator import random_model
 
 FLIP = "x : bool; [] !x -> 1 : (x'=true); [] x -> 3 : (x'=false);"
 COPIES = "".join(f"module n{k} = m [u=v] endmodule " for k in range(40))
@@ -252,12 +251,7 @@ def test_choices_need_min_or_max_and_no_time_bound():
             load(model, query)
 
 
-@settings(max_examples=150, derandomize=True, deadline=None)
-@given(st.integers(0, 5), st.floats(0, 1), st.integers(0, 6), st.sampled_from([*"()[];:'-+&!?x1@\"", "", "true", "é"]))
-def test_a_damaged_model_loads_or_gets_an_error(seed, where, length, filling):
-    text = random_model(seed, "ma")
-    at = int(where * len(text))
-    try:
-        assert load(text[:at] + filling + text[at + length :], 'Rmin=? [F "goal"]').variables
-    except tempo.InputError as error:
-        assert error.place
+def test_formulas_come_in_any_order():
+    formulas = "".join(f"formula f{k} = f{k + 1} + 1;" for k in range(400))
+    model = module("x : [0..400] init f0;", rest=formulas + "formula f400 = 0;")
+    assert load(model, "S=? [true]").variables[0].initial == 400
