@@ -39,6 +39,11 @@ def pepa_fit(
     upper_column: str | None = None,
     start_column: str | None = None,
     end_column: str | None = None,
+    case_column: str | None = None,
+    activity_column: str | None = None,
+    time_column: str | None = None,
+    delay_column: str | None = None,
+    time_zone: str | None = None,
     as_of: str | None = None,
     time_unit: str | None = None,
     data_unit: str | None = None,
@@ -50,13 +55,15 @@ def pepa_fit(
     max_states: int = MOST_STATES,
     seed: int = 0,
 ) -> "PepaFit":
-    """The most likely values of the `unknown` rates, given a file of traces or a table of times to stop.
+    """The most likely values of the `unknown` rates, given traces, an event log or a table of times to stop.
 
     The model's values, or `rates`, are the first guess. `hidden` names actions that the traces do not record.
-    `output` gets a copy of the model with the rates found. The options for tables are those of `tempo.fit`.
+    `output` gets a copy of the model with the rates found. The options for tables are those of `tempo.fit`, and for
+    event logs those of `tempo.learn`.
     """
+    options = dict(locals())
+    from tempo.api.pepa_data import read_evidence
     from tempo.pepa.estimation import estimate
-    from tempo.pepa.evidence import TableOptions, read_evidence
 
     names = _names(unknown)
     if not 1 <= len(names) <= _MOST_UNKNOWNS:
@@ -65,25 +72,8 @@ def pepa_fit(
         raise InputError(f"There are {starts} starts", f"Ask for 1 to {_MOST_STARTS}", Place("--starts"))
     if output is not None:
         check_writable(output, [data])
-    table = TableOptions(
-        column,
-        observed_column,
-        censored_column,
-        all_observed,
-        weight_column,
-        entry_column,
-        upper_column,
-        start_column,
-        end_column,
-        as_of,
-        time_unit,
-        data_unit,
-        decimal,
-        dates,
-        sheet,
-    )
     space = explore(read_model(model, rates, names, aggregate=True), max_states)
-    fit = estimate(read_evidence(space, data, _names(hidden), table), starts, seed)
+    fit = estimate(read_evidence(space, data, _names(hidden), options), starts, seed)
     if output is not None:
         write_text(output, space.model.text_with({**(rates or {}), **fit.rates}))
     return fit

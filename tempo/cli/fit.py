@@ -36,6 +36,7 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Fit a phase-type distribution to observed durations."""
+    options = {name: value for name, value in locals().items() if name not in ("file", "output", "plot", "as_json")}
     from tempo.api.fit import fit
     from tempo.files import check_writable
 
@@ -46,28 +47,7 @@ def fit(
 
         plot_format(plot)
     with working():
-        result = fit(
-            file,
-            phases=phases,
-            structure=structure,
-            initial=initial,
-            column=column,
-            observed_column=observed_column,
-            censored_column=censored_column,
-            all_observed=all_observed,
-            weight_column=weight_column,
-            entry_column=entry_column,
-            upper_column=upper_column,
-            start_column=start_column,
-            end_column=end_column,
-            as_of=as_of,
-            time_unit=time_unit,
-            data_unit=data_unit,
-            decimal=decimal,
-            dates=dates,
-            sheet=sheet,
-            seed=seed,
-        )
+        result = fit(file, **options)
         if output:
             result.save(output)
         if plot:

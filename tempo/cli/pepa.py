@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from tempo.cli import learn as logs
 from tempo.cli import table_options as tables
 from tempo.cli.shell import Json, Seed, present, working
 from tempo.errors import InputError, Place
@@ -37,7 +38,7 @@ def solve(
 @app.command()
 def fit(
     model: ModelFile,
-    data: Annotated[Path, typer.Argument(help="Traces, or a table of times to stop.")],
+    data: Annotated[Path, typer.Argument(help="Traces, an event log, or a table of times to stop.")],
     unknown: Annotated[list[str], typer.Option(help="The rates to find, as v1,v2. The model's values are the guess.")],
     rates: Rates = None,
     hidden: Annotated[list[str] | None, typer.Option(help="Actions that the traces do not record, as a,b.")] = None,
@@ -50,6 +51,11 @@ def fit(
     upper_column: tables.UpperColumn = None,
     start_column: tables.StartColumn = None,
     end_column: tables.EndColumn = None,
+    case_column: logs.CaseColumn = None,
+    activity_column: logs.ActivityColumn = None,
+    time_column: logs.TimeColumn = None,
+    delay_column: logs.DelayColumn = None,
+    time_zone: logs.TimeZone = None,
     as_of: tables.AsOf = None,
     time_unit: tables.TimeUnit = None,
     data_unit: tables.DataUnit = None,
@@ -63,35 +69,11 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Find unknown rates from durations or partly observed traces, with intervals."""
+    options = {name: value for name, value in locals().items() if name not in ("rates", "hidden", "as_json")}
     with working():
         from tempo.api.pepa import pepa_fit
 
-        found = pepa_fit(
-            model,
-            data,
-            unknown,
-            rates=_numbers(rates),
-            hidden=hidden or (),
-            column=column,
-            observed_column=observed_column,
-            censored_column=censored_column,
-            all_observed=all_observed,
-            weight_column=weight_column,
-            entry_column=entry_column,
-            upper_column=upper_column,
-            start_column=start_column,
-            end_column=end_column,
-            as_of=as_of,
-            time_unit=time_unit,
-            data_unit=data_unit,
-            decimal=decimal,
-            dates=dates,
-            sheet=sheet,
-            output=output,
-            starts=starts,
-            max_states=max_states,
-            seed=seed,
-        )
+        found = pepa_fit(rates=_numbers(rates), hidden=hidden or (), **options)
     present(found, as_json)
 
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Collection
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,6 +9,7 @@ from tempo.errors import InputError, Place
 from tempo.fitting import status
 from tempo.fitting.lengths import holds_spelled_lengths
 from tempo.fitting.names import BOOTED, DURATION, FAILED, STOPPED, gist, names_a_time
+from tempo.fitting.reading import Columns
 from tempo.fitting.spans import holds_dates
 from tempo.tables import Table, words
 
@@ -30,24 +30,6 @@ _ASIDES = {"repair", "labour", "labor", "downtime", "outage", "lead", "temp", "l
 _NOT_DURATIONS = {"id", "pid", "index", "serial", "no", "nr", "number", "row", "unnamed", "date", "timestamp", "cost"}
 _IN_USE = {"operating", "running", "run", "runtime", "cycles"}  # which is less than the time on the calendar
 _METERS = {"cumulative", "meter", "odometer", "counter", "reading"}
-
-
-@dataclass(frozen=True)
-class Columns:
-    """The names of the columns, as in the options of `tempo.fit`."""
-
-    column: str | None = None
-    observed_column: str | None = None
-    censored_column: str | None = None
-    weight_column: str | None = None
-    entry_column: str | None = None
-    upper_column: str | None = None
-    start_column: str | None = None
-    end_column: str | None = None
-
-    @property
-    def used(self) -> dict[str, str]:
-        return {role: name for role, name in vars(self).items() if name is not None}
 
 
 def find_columns(table: Table, given: Columns, all_observed: bool) -> Columns:
@@ -110,7 +92,7 @@ class _Roles:
             starts = [name for name in self.free if gist(name) in _STARTED and not status.is_flag(table, name)]
             self.choose("start_column", [name for name in starts if _holds_times(table, name) or gist(name) == "start"])
         if "start_column" in self.found:
-            ends = [name for name in ends if _holds_times(table, name)] or ends
+            ends = [name for name in ends if _holds_times(table, name) or not table.text(name).any()]
             if ends and all(map(table.holds_numbers, ends)) != table.holds_numbers(self.found["start_column"]):
                 return  # such as the date of an installation and the hours at failure
             self.choose("end_column", [name for name in ends if gist(name) in FAILED] or ends)
@@ -153,8 +135,11 @@ def _holds_times(table: Table, name: str) -> bool:
 
 
 def _numbers_the_rows(table: Table, name: str) -> bool:
+    """Or groups of rows, as 1, 1, 2, 3, 3 does."""
     head = table.head().text(name)
-    return len(head) > 2 and head.str.fullmatch("[0-9]{1,9}").all() and (np.diff(head.astype(int)) == 1).all()
+    if len(head) < 3 or not head.str.fullmatch("[0-9]{1,9}").all():
+        return False
+    return bool((np.diff(head.astype(int).unique()) == 1).all()) and head.nunique() > 2
 
 
 def _no_durations(table: Table) -> InputError:

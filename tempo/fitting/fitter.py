@@ -15,9 +15,9 @@ from tempo.delays.phase_type import PhaseType
 from tempo.errors import InputError, Place, suggest
 from tempo.files import PathLike
 from tempo.fitting import structures
-from tempo.fitting.columns import HEADER_WORDS, Columns, find_columns
+from tempo.fitting.columns import HEADER_WORDS
 from tempo.fitting.em import Model
-from tempo.fitting.reading import Reading
+from tempo.fitting.reading import Columns, Reading, picked
 from tempo.fitting.result import Fit
 from tempo.fitting.sample import ARRAYS, read_sample
 from tempo.fitting.search import MOST_PHASES, Search, check_order
@@ -66,7 +66,7 @@ def fit(
     age at which it came under watch, and with `upper` it ended between the two. The other options say how to read
     a table, where its column names and values do not.
     """
-    reading = Reading(time_unit, data_unit, as_of, decimal, dates)
+    given, reading = picked(Columns, locals()), picked(Reading, locals())
     if isinstance(seed, bool) or not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"The seed cannot be {seed!r}", "Give a whole number, 0 or more")
     if initial is None:
@@ -76,11 +76,7 @@ def fit(
     arrays = {
         name: array for name, array in zip(_ARRAYS, (observed, weights, entry, upper), strict=True) if array is not None
     }
-    table = _table(data, arrays, sheet, decimal)
-    given = Columns(
-        column, observed_column, censored_column, weight_column, entry_column, upper_column, start_column, end_column
-    )
-    sample = read_sample(table, find_columns(table, given, all_observed), reading)
+    sample = read_sample(_table(data, arrays, sheet, decimal), given, all_observed, reading)
 
     started, search = time.perf_counter(), Search(sample.durations, seed)
     orders: dict[int, float] = {}

@@ -15,8 +15,6 @@ from tempo.fitting.sample import Sample
 from tempo.fitting.search import aic
 from tempo.fitting.stored import FORMAT, VERSION
 
-_ROLES = {"column": "duration", "observed_column": "ended if", "censored_column": "still running if"}
-
 
 @dataclass(frozen=True, eq=False)
 class Fit:
@@ -112,16 +110,12 @@ class Fit:
 
     def __str__(self) -> str:
         sample, law = self.sample, self.law
-        read = ", ".join(
-            f"{_ROLES.get(role, role.removesuffix('_column'))} '{name}'" for role, name in sample.columns.used.items()
-        )
-        unit = f" Time unit: {sample.time_unit}." if sample.time_unit else ""
         name = f"{self.structure}, {law.phases} phase{'s' * (law.phases > 1)}"
         rows = [(name, law, self.log_likelihood, self.aic)]
         laws = [*rows, *((str(other.law), other.law, other.log_likelihood, other.aic) for other in self.alternatives)]
         width = max(len(row[0]) for row in laws)
         lines = [
-            f"{sample.rows:,} observations, {sample.censored:,} of them censored. Columns: {read}.{unit}",
+            str(sample),
             "",
             f"{'Delay':{width}}  {'Median':>10}  {'Log-likelihood':>14}  {'AIC':>12}",
             *(

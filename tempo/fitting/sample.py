@@ -6,17 +6,18 @@ import numpy as np
 
 from tempo.arrays import Bools, Floats
 from tempo.errors import InputError, Place
-from tempo.fitting.columns import Columns
+from tempo.fitting.columns import find_columns
 from tempo.fitting.durations import Durations
 from tempo.fitting.lengths import read_lengths
 from tempo.fitting.names import unit_in
-from tempo.fitting.reading import Reading
+from tempo.fitting.reading import Columns, Reading
 from tempo.fitting.spans import holds_dates, read_spans
 from tempo.fitting.status import ended_rows, is_flag
 from tempo.tables import Table, words
-from tempo.wording import plural
+from tempo.wording import listing, plural
 
 ARRAYS = "arrays"  # the source of a table that has no summaries or dates in it
+_ROLES = {"column": "duration", "observed_column": "ended if", "censored_column": "still running if"}
 _RANGE = 1e-100, 1e100
 _WIDEST_RATIO = 1e60
 _TOTAL = r"(?:grand |sub-?)?totals?|sum|summe|gesamt|mean|average|avg|median|mt[bt]f|std ?dev"
@@ -35,9 +36,17 @@ class Sample:
     time_unit: str | None
     notes: tuple[str, ...]
 
+    def __str__(self) -> str:
+        roles = {role: role.removesuffix("_column") for role in self.columns.used} | _ROLES
+        read = ", ".join(f"{roles[role]} '{name}'" for role, name in self.columns.used.items())
+        unit = f" Time unit: {self.time_unit}." if self.time_unit else ""
+        return f"{self.rows:,} observations, {self.censored:,} of them censored. Columns: {read}.{unit}"
 
-def read_sample(table: Table, columns: Columns, reading: Reading) -> Sample:
-    notes = [f"Line {line} is taken as a title, not as data." for line in table.title_lines]
+
+def read_sample(table: Table, given: Columns, all_observed: bool, reading: Reading) -> Sample:
+    columns, titles = find_columns(table, given, all_observed), list(map(str, table.title_lines))
+    which = f"Lines {listing(titles)} are" if len(titles) > 1 else f"Line {listing(titles)} is"
+    notes = [f"{which} taken as a title, not as data."] if titles else []
     lines = table.cells.index
     if len(table.names) == 1 and (empty := lines[-1] - lines[0] + 1 - len(lines)) > 0:
         notes.append(f"No value is given in {plural(empty, 'row')} between the others.")

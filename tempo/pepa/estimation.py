@@ -42,6 +42,7 @@ class PepaFit:
     alternatives: Sequence[Mapping[str, float]]
     history: Sequence[float]
     states: int
+    read_as: str
     observations: int
     starts: int
     seed: int
@@ -51,19 +52,26 @@ class PepaFit:
 
     def __str__(self) -> str:
         width = max(4, *map(len, self.rates))
-        lines = [f"{'Rate':<{width}}  {'Estimate':>10}  95% interval"]
+        lines = [self.read_as, "", f"{'Rate':<{width}}  {'Estimate':>10}  95% interval"]
         for name, (low, high) in self.intervals.items():
             upper = f"to {high:.4g}" if math.isfinite(high) else "or more"
-            lines.append(f"{name:<{width}}  {self.rates[name]:>10.5g}  {low:.4g} {upper}")
+            lines.append(f"{name:<{width}}  {self.rates[name]:>10.5g}  {low:.4g} {upper}{self._remark(name)}")
         lines += [
             "",
             f"Log-likelihood {self.log_likelihood:.4f}, from {self.observations:,} observations and {self.states:,} "
             f"states; best of {self.starts} start{'s' * (self.starts > 1)} (seed {self.seed}).",
-            *(f"{doubt}." for doubt in self.doubts()),
         ]
         for rates in self.alternatives[:5]:
             lines.append("Fits about as well: " + ", ".join(f"{name} = {value:.4g}" for name, value in rates.items()))
         return "\n".join(lines)
+
+    def _remark(self, name: str) -> str:
+        others = [other for group in self.indistinguishable if name in group for other in group if other != name]
+        return (
+            f" (cannot be told from {listing(others)})"
+            if others
+            else " (not pinned down)" * (name in self.undetermined)
+        )
 
     def doubts(self) -> list[str]:
         found = [f"The data cannot tell {listing(group, len(group))} apart" for group in self.indistinguishable]
@@ -182,6 +190,7 @@ def estimate(evidence: Evidence, starts: int | None, seed: int) -> PepaFit:
         [named(rival.at) for rival, _ in rivals],
         ascent.history,
         len(evidence.space),
+        evidence.read_as,
         evidence.observations,
         starts,
         seed,

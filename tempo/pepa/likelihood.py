@@ -130,7 +130,7 @@ def check_possible(space: StateSpace, traces: Sequence[Trace], visible: Sequence
     unseen = csr_array((np.ones((~seen).sum()), (space.sources[~seen], space.targets[~seen])), shape=(len(space),) * 2)
     for trace in traces:
         now = space.start > 0
-        for count, (gap, action, line) in enumerate(zip(trace.gaps, trace.actions, trace.lines, strict=False), 1):
+        for count, (gap, action) in enumerate(zip(trace.gaps, trace.actions, strict=False), 1):
             later = distances(unseen, np.flatnonzero(now)) >= 0
             its = space.action == space.actions.index(action)
             if not (taken := its & (later if gap > 0 else now)[space.sources]).any():
@@ -140,8 +140,10 @@ def check_possible(space: StateSpace, traces: Sequence[Trace], visible: Sequence
                 else:
                     why = f"there; it could do {', '.join(options) or 'nothing more'}"
                     remedy = "Correct the trace or the model, or name actions that were not recorded with --hidden"
-                cause = (
-                    f"The model cannot produce this trace: '{action}', its action number {count}, cannot happen {why}"
+                which = f"'{action}', its action number {count}"
+                raise InputError(
+                    f"The model cannot produce {trace.name}: {which}, cannot happen {why}",
+                    remedy,
+                    Place(source, trace.lines[count - 1] if trace.lines else None),
                 )
-                raise InputError(cause, remedy, Place(source, line))
             now = np.bincount(space.targets[taken], minlength=len(space)) > 0

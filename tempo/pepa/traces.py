@@ -1,9 +1,11 @@
 """Trace files: `init t1 a1 t2 a2 ... tm stop`, with the time since the last observation before each action."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 
+from tempo.arrays import Floats
 from tempo.errors import InputError, Place, suggest
 
 _COMMENT = re.compile(r"(?:#|%|//).*")
@@ -12,6 +14,7 @@ _TOKEN = re.compile(rf"{_NUMBER.pattern}(?![\w.])|[^\s,;|\"]+")
 _START = re.compile(r"^[^\w#%/\n]*init\b[\s,;|\"]+[-+.\d]", re.IGNORECASE | re.MULTILINE)
 _END = re.compile(r"\d[ \t,;]+stop[^\w\n]*$", re.IGNORECASE | re.MULTILINE)
 _GROUPED = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
+_OPENINGS, _CLOSINGS = ("init", "start", "started", "begin"), ("stop", "stopped", "end", "ended")
 _FORM = "Write each trace as: init 0.5 a 1.2 b 0.3 stop"
 
 
@@ -22,19 +25,22 @@ class Trace:
     gaps: list[float] = field(default_factory=list)
     actions: list[str] = field(default_factory=list)
     lines: list[int] = field(default_factory=list)
+    name: str = "this trace"
 
 
 def has_traces(text: str) -> bool:
-    return bool(_START.search(text) or _END.search(text))
+    return bool(_START.search(text))
+
+
+def ends_like_traces(text: str) -> bool:
+    return bool(_END.search(text))
 
 
 def parse_traces(text: str, source: str, visible: Sequence[str]) -> list[Trace]:
     """Whatever comes before the first `init` is a title. A trace may run over several lines."""
     tokens = list(_tokens(text))
     _check_commas(tokens, source)
-    folded = [action.casefold() for action in visible]
-    spelling = {own: action for own, action in zip(folded, visible, strict=True) if folded.count(own) == 1}
-    spelling |= {action: action for action in visible}
+    spelling = _spellings(visible)
     traces: list[Trace] = []
     watching = False
     for at, (line, token) in enumerate(tokens):
@@ -66,6 +72,40 @@ def parse_traces(text: str, source: str, visible: Sequence[str]) -> list[Trace]:
     if watching and len(traces[-1].gaps) > len(traces[-1].actions):
         raise InputError("The last time has no action", "End the trace with stop", Place(source, tokens[-1][0]))
     return [trace for trace in traces if trace.gaps]
+
+
+def logged_traces(
+    runs: Iterable[tuple[str, Floats, Iterable[str]]], source: str, visible: Sequence[str]
+) -> list[Trace]:
+    """From the name of each run of a log, its delays and its events. Rows such as 'start' and 'stop' frame a run."""
+    spelling, traces = _spellings(visible), []
+    for run, delays, events in runs:
+        gaps, names = (
+            delays.tolist(),
+            [spelling.get(event) or spelling.get(event.casefold(), event) for event in events],
+        )
+        if names[0].casefold() in _OPENINGS and names[0] not in spelling:
+            del gaps[0], names[0]
+        elif gaps[0] == 0:
+            raise InputError(
+                f"Run '{run}' begins with '{names[0][:40]}', so the time before that action is not known",
+                "Begin each run with a row whose action is 'init'",
+                Place(source),
+            )
+        if names and names[-1].casefold() in _CLOSINGS and names[-1] not in spelling:
+            del names[-1]
+        for name in (name for name in names if name not in spelling):
+            cause = f"The model cannot produce run '{run}': it never shows the action '{name[:40]}'"
+            raise InputError(cause, suggest(name, visible), Place(source))
+        traces.append(Trace(gaps, names, name=f"run '{run}'"))
+    return [trace for trace in traces if trace.gaps]
+
+
+def _spellings(visible: Sequence[str]) -> dict[str, str]:
+    """An action may be written in any letter case, unless two differ in nothing else."""
+    alike = Counter(action.casefold() for action in visible)
+    folded = {action.casefold(): action for action in visible if alike[action.casefold()] == 1}
+    return folded | {action: action for action in visible}
 
 
 def _tokens(text: str) -> Iterator[tuple[int, str]]:

@@ -87,6 +87,7 @@ def test_a_bare_list(fit, text):
         ("pump,Year installed,failed\na,2001,1\nb,2011,0\n", "No durations"),
         ("pump,failed\n101,1\n102,1\n103,0\n", "No durations"),
         ("Bought,Sold,Downtime (h)\n2024-01-01,2024-01-03,3\n", "No durations"),
+        ("run,when\n1,2024-01-01\n1,2024-01-02\n2,2024-01-02\n3,2024-01-03\n", "tempo learn"),
         ("when,event\n2024-01-01,boot\n2024-01-03,crash\n", "tempo learn"),
         ("start,end\n2024-01-01,2024-01-03\n2024-01-01,9999-12-31\n", "row 3, .* stand-in for no date"),
         ("boot,shutdown\n2024-01-01,\n2024-01-05,2024-01-06\n", "row 2, .* a later one began"),

@@ -23,6 +23,8 @@ MODELS = [
 TRACES = [
     "init 0.5 built 1.2 failed 0.3 built 0.8 shipped 4 stop\ninit 2 built 0.1 shipped 1 stop\ninit 1.5 stop\n",
     "# runs\ninit;0,5;built;1,25;failed\n;0,3;built;2;stop\ninit;2;built;0,7;shipped\n",
+    "run,timestamp,action\na,2024-01-01 10:00,start\na,2024-01-01 10:30,built\nb,2024-01-01 10:40,start\n"
+    "a,2024-01-01 12:00,failed\nb,2024-01-01 12:10,built\nb,2024-01-01 13:00,shipped\na,2024-01-01 14:00,stop\n",
     "time,event\n2.5,1\n4,1\n1.25,0\n7,1\n",
 ]
 
@@ -54,7 +56,7 @@ def test_fuzz_solving_models(saved):
 
 
 def test_fuzz_fitting_models(saved):
-    files = saved("runs.txt", TRACES[0]), saved("times.csv", TRACES[2])
+    files = saved("runs.txt", TRACES[0]), saved("times.csv", TRACES[-1])
 
     def fit(text):
         model = saved("model.pepa", text)

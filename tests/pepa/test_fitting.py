@@ -192,6 +192,33 @@ def test_traces_as_people_save_them(fit_file, text):
     assert fit_file(text).rates == fit_file("init 0.5 ask 1.25 Reply 2 stop\ninit 1.5 ask 0.75 stop").rates
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "run,timestamp,action\n1,2024-01-01 00:00,start\n2,2024-01-01 00:00,start\n1,2024-01-01 00:30,ask\n"
+        "2,2024-01-01 01:30,Ask\n1,2024-01-01 01:45,Reply\n2,2024-01-01 02:15,stop\n1,2024-01-01 03:45,end\n",
+        "case;delay;activity\na;0,5;ask\na;1,25;reply\na;2;stop\nb;1,5;ask\nb;0,75;stop\n",
+    ],
+)
+def test_an_event_log_is_read_as_traces(fit_file, text):
+    fit = fit_file(text)
+    assert fit.rates == pytest.approx(fit_file("init 0.5 ask 1.25 Reply 2 stop\ninit 1.5 ask 0.75 stop").rates)
+    assert str(fit).startswith("2 runs. Columns: case")
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ("a,5,ask\na,6,Reply", "Run 'a' begins with 'ask'"),
+        ("a,5,init\na,6,ask\na,7,ask", "run 'a': 'ask', its action number 2"),
+        ("a,5,init\na,6,ask\na,7,rply", "Write 'Reply'"),
+    ],
+)
+def test_bad_logs_name_the_run(fit_file, rows, words):
+    with pytest.raises(InputError, match=words):
+        fit_file(f"run,timestamp,action\n{rows}\n")
+
+
 def test_actions_that_were_not_recorded(fit_file):
     assert fit_file("init 1 ask 2 ask 1 stop", hidden="Reply").observations == 2
 
