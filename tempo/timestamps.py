@@ -39,7 +39,8 @@ _ZONES = {
     "-10:00": "HST",
 }
 _OFFSETS = {name: offset for offset, names in _ZONES.items() for name in names.split()}
-_STAND_INS = ["1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01"]  # for no date, in databases and spreadsheets
+# What databases and spreadsheets store for no date
+_STAND_INS = ["1753-01-01", "1899-12-30", "1899-12-31", "1900-01-01", "1970-01-01", "2099-01-01", "2099-12-31"]
 
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,9})?)?(?:Z|[+-](?:0\d|1[0-4]):?\d\d)?)?"
 _STAMP = r"""(?aix) ^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\ )?

@@ -14,11 +14,9 @@ from tempo.model import expression as ex
 from tempo.model.delays import DelayReader
 from tempo.model.document import MOST_BYTES, Node, from_data, from_yaml
 from tempo.model.domain import (
-    Assignment,
     Domain,
     Index,
     Objective,
-    Outcome,
     Property,
     Quantity,
     Rule,
@@ -26,18 +24,16 @@ from tempo.model.domain import (
     Transition,
     member_name,
 )
+from tempo.model.effects import EFFECT_KEYS, NOTHING, has_reward, listed, read_outcomes
 from tempo.model.grounding import Scope
 from tempo.model.keys import read_key
 from tempo.model.namespace import SECTIONS, Definition, Namespace
-from tempo.model.syntax import excerpt, statements
 from tempo.model.terms import Symbol
-from tempo.model.variables import held_for
 
 _TEXTS = ("name", "description", "time_unit")
 _TOP_KEYS = (*_TEXTS, *SECTIONS, "rewards", "costs", "measures", "objective", "property", "baselines")
-_EFFECT_KEYS = ("do", "reward", "cost", "restarts")
 _CLOCK_KEYS = ("uses", "paused", "keeps_age", "initial_age", "cost_rate")
-_TRANSITION_KEYS = ("when", "after", "outcomes", "urgent", *_EFFECT_KEYS, *_CLOCK_KEYS)
+_TRANSITION_KEYS = ("when", "after", "outcomes", "urgent", *EFFECT_KEYS, *_CLOCK_KEYS)
 _HABITS = {
     **dict.fromkeys(
         ("rate", "mean", "every", "delay", "duration", "time"),
@@ -47,7 +43,6 @@ _HABITS = {
     **dict.fromkeys(("then", "effect", "effects", "update"), "Write 'do'"),
 }
 _OBJECTIVES = "Write average, discounted(rate=0.05), discounted(factor=0.95) or total(until=condition)"
-_NOTHING = Outcome(ex.ONE, ex.ZERO, (), ())
 _PROPERTY_KINDS = {"average": ("long_run",), "total": ("expectation", "probability", "bounded"), "discounted": ()}
 RESERVED_NAMES = ("planned", "uncontrolled")
 
@@ -131,7 +126,7 @@ class _Builder:
         for name, node in nodes.items():
             if "[" in name and " in " in name:
                 raise node.error(f"There are no families in {section}", "Write one entry: sum(... for i in a_set)")
-        return tuple(Quantity(name, _number(n, Scope(self.names, n.place)), n.place) for name, n in nodes.items())
+        return tuple(Quantity(name, Scope(self.names, n.place).read(n), n.place) for name, n in nodes.items())
 
     def objective(self, node: Node) -> Objective:
         scope = Scope(self.names, node.place)
@@ -170,7 +165,7 @@ class _Builder:
             raise fields["urgent"].error("Only an action without 'after' can be urgent", "Remove 'urgent'")
 
         def given(key: str, default: ex.Expr) -> ex.Expr:
-            return _number(fields[key], scope) if key in fields else default
+            return scope.read(fields[key]) if key in fields else default
 
         def setting(key: str) -> float:
             here = scope.at(fields[key].place) if key in fields else scope
@@ -178,15 +173,16 @@ class _Builder:
 
         identity, when = (name, index, definition.key.axes, definition.node.place), ex.truth(given("when", ex.TRUE))
         if index and when is ex.FALSE:  # its other keys need make no sense, as with jobs[i + 1] at the last stage
-            return Transition(*identity, is_action, when, ex.ZERO if after else None, (_NOTHING,))
+            return Transition(*identity, is_action, when, ex.ZERO if after else None, (NOTHING,))
+        self.has_rewards |= has_reward(fields)
         transition = Transition(
             *identity,
             is_action=is_action,
             when=when,
             delay=self.delays.read(after.text("'after'"), scope.at(after.place)) if after else None,
-            outcomes=self.outcomes(fields, scope),
+            outcomes=read_outcomes(fields, scope),
             uses=tuple(
-                self.names.resource(node.text("A resource"), scope.at(node.place)) for node in _entries(fields, "uses")
+                self.names.resource(node.text("A resource"), scope.at(node.place)) for node in listed(fields, "uses")
             ),
             paused=ex.truth(given("paused", ex.FALSE)),
             keeps_age=bool(setting("keeps_age")),
@@ -196,55 +192,6 @@ class _Builder:
         )
         _check_ages(transition, fields)
         return transition
-
-    def outcomes(self, fields: dict[str, Node], scope: Scope) -> tuple[Outcome, ...]:
-        own = self.effects(fields, scope, _NOTHING)
-        if "outcomes" not in fields:
-            return (own,)
-        outcomes = []
-        for node in fields["outcomes"].items():
-            parts = node.mapping("an outcome", ("probability", *_EFFECT_KEYS))
-            if "probability" not in parts:
-                raise node.error("The outcome has no 'probability'", "Add one")
-            base = replace(own, probability=_number(parts["probability"], scope))
-            is_ruled_out = scope.bound and base.probability is ex.ZERO
-            outcomes.append(base if is_ruled_out else self.effects(parts, scope, base))
-        if not outcomes:
-            raise fields["outcomes"].error("'outcomes' is empty", "List some, or remove it")
-        return tuple(outcomes)
-
-    def effects(self, fields: dict[str, Node], scope: Scope, base: Outcome) -> Outcome:
-        self.has_rewards |= "reward" in fields
-        gained, paid = (_number(fields[key], scope) if key in fields else ex.ZERO for key in ("reward", "cost"))
-        assignments, restarts = list(base.assignments), list(base.restarts)
-        for node in _entries(fields, "do"):
-            here = scope.at(node.place)
-            for statement in statements(node.text("An assignment"), node.place):
-                assignments += self.assignments(statement, here)
-        for node in _entries(fields, "restarts"):
-            here = scope.at(node.place)
-            name, members = here.references(here.parse(node.text("A clock")))
-            restarts += [(self.names.clock(name, index, here), match) for index, match in members]
-            # A subscript that matches no clock makes the firing undefined, which is reported where it happens.
-            gained = ex.select(ex.any_of(match for _, match in members), gained, ex.NAN)
-        return Outcome(base.probability, base.reward + (gained - paid), tuple(assignments), tuple(restarts))
-
-    def assignments(self, statement: ast.stmt, scope: Scope) -> list[Assignment]:
-        match statement:
-            case ast.Assign(targets=[target], value=value):
-                pass
-            case ast.AugAssign(target=target, op=ast.Add() | ast.Sub() as op):
-                value = ast.BinOp(target, op, statement.value)
-            case _:
-                raise scope.error(f"'{excerpt(statement)}' is not an assignment", "Write x = 1, x += 1 or x -= 1")
-        name, members = scope.references(target)
-        positions = [self.names.variable(name, index, scope) for index, _ in members]
-        term, has_target = scope.term(value), ex.any_of(match for _, match in members)
-        # A subscript that matches no member makes the conditions undefined, which is reported where it happens.
-        return [
-            Assignment(at, held_for(self.names.variables[at], term, scope), ex.select(has_target, match, ex.NAN))
-            for at, (_, match) in zip(positions, members, strict=True)
-        ]
 
     def baseline(self, name: str, node: Node) -> tuple[Rule, ...]:
         if name in RESERVED_NAMES:
@@ -261,20 +208,8 @@ class _Builder:
                 members = [(family, matches[0][0], scope)]
             for family, index, inner in members:
                 action = self.names.action(family, index, inner)
-                rules.append(Rule(action, ex.truth(_number(condition, replace(inner, allows_age=True))), scope.place))
+                rules.append(Rule(action, ex.truth(replace(inner, allows_age=True).read(condition)), scope.place))
         return tuple(rules)
-
-
-def _entries(fields: dict[str, Node], key: str) -> list[Node]:
-    return fields[key].items() if key in fields else []
-
-
-def _number(node: Node, scope: Scope) -> ex.Expr:
-    here = scope.at(node.place)
-    value = here.number(here.parse(node.text("An expression")))
-    if value is ex.NAN:
-        raise here.error("The expression is undefined or too large", "Look for a division by zero or an overflow")
-    return value
 
 
 def _units(node: Node, scope: Scope) -> int:

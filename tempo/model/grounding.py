@@ -12,6 +12,7 @@ from tempo import operators as ops
 from tempo.errors import InputError, Place, suggest
 from tempo.model import expression as ex
 from tempo.model import syntax
+from tempo.model.document import Node
 from tempo.model.domain import Index
 from tempo.model.expression import Expr
 from tempo.model.syntax import excerpt, is_call
@@ -54,6 +55,13 @@ class Scope:
         return syntax.expression(text, self.place)
 
     # What the sections of a domain ask for
+
+    def read(self, node: Node) -> Expr:
+        here = self.at(node.place)
+        value = here.number(here.parse(node.text("An expression")))
+        if value is ex.NAN:
+            raise here.error("The expression is undefined or too large", "Look for a division by zero or an overflow")
+        return value
 
     def number(self, node: ast.expr) -> Expr:
         term = self.term(node)
@@ -116,7 +124,7 @@ class Scope:
         if not (isinstance(node, ast.Subscript) and isinstance(node.value, ast.Name)):
             raise self.error(f"'{excerpt(node)}' is not a name", "Write a name such as up, up[i] or link[i, j]")
         name = node.value.id
-        terms = [self.term(part) for part in (node.slice.elts if isinstance(node.slice, ast.Tuple) else [node.slice])]
+        terms = [self.term(part) for part in syntax.subscripts(node)]
         index = tuple(self._element(term) for term in terms)
         if None not in index:
             return name, [(index, ex.TRUE)]  # type: ignore[list-item]

@@ -9,6 +9,7 @@ from functools import cached_property
 
 from tempo.errors import InputError, Place
 from tempo.model.grounding import Scope
+from tempo.model.syntax import subscripts
 
 MOST_MEMBERS = 200_000
 
@@ -48,7 +49,7 @@ def read_key(text: str, scope: Scope) -> Key | None:
     loops: dict[str, ast.expr] = {}
     if not (isinstance(tree, ast.Subscript) and isinstance(tree.value, ast.Name)):
         return None
-    for part in tree.slice.elts if isinstance(tree.slice, ast.Tuple) else [tree.slice]:
+    for part in subscripts(tree):
         match part:
             case ast.Compare(left=ast.Name(id=index), ops=[ast.In()], comparators=[elements]):
                 if index in loops:
@@ -57,6 +58,22 @@ def read_key(text: str, scope: Scope) -> Key | None:
             case _:
                 return None
     return Key(name, tuple(loops.items()))
+
+
+def each_target(target: ast.expr, scope: Scope) -> list[tuple[ast.expr, Scope]]:
+    """`lit[k in lamps]` stands for `lit[k]` with each k. Any other target stands for itself."""
+    if not isinstance(target, ast.Subscript):
+        return [(target, scope)]
+    parts, loops = subscripts(target), {}
+    for position, part in enumerate(parts):
+        match part:
+            case ast.Compare(ast.Name(index) as name, [ast.In()], [elements]) if index not in scope.names.definitions:
+                if index in scope.bound or index in loops:
+                    remedy = f"Write [{index}] for that member, or loop over the set with another name"
+                    raise InputError(f"The index '{index}' is in use", remedy, scope.place)
+                parts[position], loops[index] = name, elements
+    member = ast.Subscript(target.value, ast.Tuple(parts)) if loops else target
+    return [(member, inner) for inner in Key("", tuple(loops.items())).scopes(scope)]
 
 
 def check_name(name: str, place: Place) -> str:

@@ -15,6 +15,7 @@ DECIMALS = "Write decimals with a point, and no thousands separator"
 
 _KEYWORDS_IN_USE = {"and", "or", "not", "in", "if", "else", "for", "True", "False"}
 _HINTS = {
+    r"^for |^\w+\[[^(]* for ": "To assign to a whole family or restart it, write it as in lit[k in lamps] = true",
     r"&&|\|\||!(?!=)": "Write 'and', 'or' and 'not'",
     r"\b(AND|OR|NOT)\b": "Write 'and', 'or' and 'not' in lower case",
     r"^-?\d[\d.,' ]*$": DECIMALS,
@@ -74,6 +75,10 @@ def excerpt(source: str | ast.AST) -> str:
 
 def is_call(node: ast.expr, name: str) -> TypeGuard[ast.Call]:
     return isinstance(node, ast.Call) and isinstance(node.func, ast.Name) and node.func.id == name and not node.keywords
+
+
+def subscripts(node: ast.Subscript) -> list[ast.expr]:
+    return list(node.slice.elts) if isinstance(node.slice, ast.Tuple) else [node.slice]
 
 
 @lru_cache(maxsize=4096)

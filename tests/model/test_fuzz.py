@@ -48,7 +48,7 @@ actions:
     when: at != j and jobs > 0
     cost: gap[at, j] ** 2
     do: [at = j, jobs -= 1]
-    restarts: rush
+    restarts: [rush, "fail[q in presses]"]
   repair[p in presses]:
     when: mode[p] in (broken,)
     uses: fitter

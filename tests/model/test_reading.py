@@ -134,6 +134,17 @@ def test_one_of_two_subscripts_may_depend_on_the_state(tmp_path):
     assert [lump(read(tmp_path, text), {"jobs": jobs}) for jobs in range(3)] == [210, 1211, 2212]
 
 
+def test_a_whole_family_is_assigned_or_restarted_as_if_written_out():
+    def effects(do, restarts):
+        state = {"wear[i in range(2), j in range(2)]": {"range": [0, 9], "initial": 0}}
+        events = {"burn[i in range(2)]": {"after": "fixed(1)", "do": do, "restarts": restarts}}
+        domain = Domain.from_dict({"state": state, "events": events, "objective": "average"})
+        return [transition.outcomes for transition in domain.transitions]
+
+    written_out = effects(["wear[i, 0] += 1", "wear[i, 1] += 2"], ["burn[0]", "burn[1]"])
+    assert effects("wear[i, k in range(2)] += k + 1", "burn[k in range(2)]") == written_out
+
+
 def test_members_are_named_and_ordered_by_their_sets(tmp_path):
     text = BASE.replace("range(size)", "[small, large]") + "  move[i in units, j in range(1, 3)]: {when: open}\n"
     names = [transition.name for transition in read(tmp_path, text).transitions]
