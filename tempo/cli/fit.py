@@ -54,4 +54,5 @@ def fit(
             save_fit_plot(result, plot)
     present(result, as_json)
     if output and not as_json:
-        print(f'Saved. In a domain, write: after: fitted("{output.as_posix()}")')
+        law = f', law="{result.best}"' * (result.best != "phase-type" and not (phases or structure or initial))
+        print(f'Saved. In a domain, write: after: fitted("{output.as_posix()}"{law})')

@@ -14,6 +14,8 @@ MUCH_BEYOND = 0.05  # a share of the delays, or of their mean, that lies beyond 
 class Law(ABC):
     """The distribution of a positive delay. Laws are hashable, and equal if they have the same parameters."""
 
+    data_end: float = math.inf  # for a law fitted to data, the greatest age in them
+
     @abstractmethod
     def cumulative_hazard(self, ages: Floats) -> Floats: ...
 
@@ -34,11 +36,6 @@ class Law(ABC):
     @property
     def support(self) -> tuple[float, float]:
         return 0.0, math.inf
-
-    @property
-    def data_end(self) -> float:
-        """For a law fitted to data, the greatest age in them."""
-        return math.inf
 
     def may_outlast_data(self, age: float = 0.0) -> bool:
         """Whether a delay of this age has a real chance of growing older than anything in its data."""
@@ -62,6 +59,7 @@ class Law(ABC):
 class Weibull(Law):
     shape: float
     scale: float
+    data_end: float = math.inf
 
     def cumulative_hazard(self, ages: Floats) -> Floats:
         with np.errstate(over="ignore"):
@@ -88,6 +86,7 @@ class Weibull(Law):
 class Gamma(Law):
     shape: float
     scale: float
+    data_end: float = math.inf
 
     def cumulative_hazard(self, ages: Floats) -> Floats:
         from scipy.special import gammainc, gammaincc
@@ -127,6 +126,7 @@ class Gamma(Law):
 class Lognormal(Law):
     mu: float
     sigma: float
+    data_end: float = math.inf
 
     def _score(self, ages: Floats) -> Floats:
         with np.errstate(divide="ignore"):

@@ -32,7 +32,7 @@ class PhaseType(Law):
     def __init__(self, initial: ArrayLike, generator: ArrayLike | sparse.sparray, data_end: float = math.inf) -> None:
         self.initial, self.sparse_generator = _checked(initial, generator)
         self.chain, self.rates = _moves(self.sparse_generator)
-        self._data_end = float(data_end)
+        self.data_end = float(data_end)
         self._key = tuple(part.tobytes() for part in (self.initial, self.chain.sources, self.chain.targets, self.rates))
         self._tables: dict[float, InverseTable] = {}
 
@@ -79,10 +79,6 @@ class PhaseType(Law):
     @property
     def generator(self) -> Floats:
         return self.sparse_generator.toarray()
-
-    @property
-    def data_end(self) -> float:
-        return self._data_end
 
     @cached_property
     def mean(self) -> float:

@@ -92,7 +92,7 @@ class _Roles:
             starts = [name for name in self.free if gist(name) in _STARTED and not status.is_flag(table, name)]
             self.choose("start_column", [name for name in starts if _holds_times(table, name) or gist(name) == "start"])
         if "start_column" in self.found:
-            ends = [name for name in ends if _holds_times(table, name) or not table.text(name).any()]
+            ends = [name for name in ends if _holds_times(table, name) or status.values_in(table, name) == {""}]
             if ends and all(map(table.holds_numbers, ends)) != table.holds_numbers(self.found["start_column"]):
                 return  # such as the date of an installation and the hours at failure
             self.choose("end_column", [name for name in ends if gist(name) in FAILED] or ends)

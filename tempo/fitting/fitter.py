@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike
 
+from tempo.delays.laws import Law
 from tempo.delays.phase_type import PhaseType
 from tempo.errors import InputError, Place, suggest
 from tempo.files import PathLike
@@ -21,7 +22,7 @@ from tempo.fitting.reading import Columns, Reading, picked
 from tempo.fitting.result import Fit
 from tempo.fitting.sample import ARRAYS, read_sample
 from tempo.fitting.search import MOST_PHASES, Search, check_order
-from tempo.fitting.stored import read_law
+from tempo.fitting.stored import PHASE_TYPE, read_law
 from tempo.progress import log
 from tempo.tables import Table, read_table, words
 
@@ -100,12 +101,16 @@ def fit(
     )
 
 
-def fit_file(path: PathLike, time_unit: str | None, **options: Any) -> PhaseType:
-    """The law behind `observed(...)`, whose notes become warnings. Without a unit, timestamps are refused."""
+def fit_file(path: PathLike, time_unit: str | None, **options: Any) -> Law:
+    """The law behind `observed(...)`, whose notes become warnings. Without a unit, timestamps are refused.
+
+    It is the best of the laws that `fit` compares, unless `law` or an option for phases asks for one.
+    """
+    law = options.pop("law", None)
     known = [name for name in inspect.signature(fit).parameters if name not in ("data", "time_unit", *_ARRAYS)]
     for name, value in options.items():
         if name not in known:
-            raise InputError(f"observed(...) has no option '{name}'", suggest(name, known))
+            raise InputError(f"observed(...) has no option '{name}'", suggest(name, [*known, "law"]))
         if name in ("phases", "seed"):
             options[name] = int(value) if isinstance(value, float) and value.is_integer() else value
         elif name != "all_observed":
@@ -116,9 +121,10 @@ def fit_file(path: PathLike, time_unit: str | None, **options: Any) -> PhaseType
         raise InputError(error.cause, _as_keywords(error.remedy), error.place) from None
     if not time_unit and result.sample.columns.start_column and result.sample.time_unit:
         raise InputError("Timestamps need a unit to be converted to", "Give the domain a time_unit", Place(str(path)))
-    for note in result.notes:
-        log.warning("%s: %s", Path(path).name, _as_keywords(note))
-    return result.law
+    found = result.law_named(law or (PHASE_TYPE if {"phases", "structure", "initial"} & set(options) else result.best))
+    if notes := result.notes_on(found):
+        log.warning("%s: %s %s", Path(path).name, result.sample, _as_keywords(" ".join(notes)))
+    return found
 
 
 def _as_keywords(text: str) -> str:

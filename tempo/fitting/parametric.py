@@ -9,12 +9,13 @@ from scipy.optimize import minimize
 
 from tempo.arrays import Floats
 from tempo.delays.laws import Gamma, Law, Lognormal, Weibull
+from tempo.delays.stored import Named
 from tempo.fitting.condensing import condense
 from tempo.fitting.durations import Durations
 from tempo.fitting.search import aic
 
 # Each family by a typical duration and a relative spread, which are nearly independent and keep the search simple.
-_FAMILIES: dict[str, Callable[[float, float], Law]] = {
+_FAMILIES: dict[str, Callable[[float, float], Named]] = {
     "weibull": lambda size, spread: Weibull(1 / spread, size),
     "lognormal": lambda size, spread: Lognormal(math.log(size), spread),
     "gamma": lambda size, spread: Gamma(spread**-2, size * spread**2),
@@ -25,7 +26,7 @@ _BOUNDS = np.array([(-100, 100), (math.log(1e-4), math.log(100))])
 @dataclass(frozen=True)
 class Alternative:
     family: str
-    law: Law
+    law: Named
     log_likelihood: float
 
     @property

@@ -48,4 +48,4 @@ class Reading:
 
 def picked(kind: type[T], arguments: Mapping[str, Any]) -> T:
     """From the like-named arguments of a public function."""
-    return kind(**{field.name: arguments[field.name] for field in fields(kind) if field.name in arguments})  # type: ignore[return-value]
+    return kind(**{field.name: arguments[field.name] for field in fields(kind) if field.name in arguments})

@@ -1,19 +1,26 @@
 """What a fit gives, for people and as a file."""
 
 import json
-from dataclasses import asdict, dataclass
+import math
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
-from tempo.delays.laws import MUCH_BEYOND
+from tempo.delays.laws import MUCH_BEYOND, Law
 from tempo.delays.phase_type import PhaseType
+from tempo.delays.stored import law_to_json, named_from_json
+from tempo.errors import InputError
 from tempo.files import PathLike, write_text
 from tempo.fitting.parametric import Alternative, fit_alternatives
 from tempo.fitting.sample import Sample
 from tempo.fitting.search import aic
-from tempo.fitting.stored import FORMAT, VERSION
+from tempo.fitting.stored import FORMAT, PHASE_TYPE, VERSION, check_law_name
+from tempo.wording import duration
+
+_CLEARLY_LOWER = 2.0
+_WILD = 3.0  # times the phase-type mean
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +46,22 @@ class Fit:
         """The Weibull, lognormal and gamma fits, made when first asked for."""
         return fit_alternatives(self.sample.durations)
 
+    @cached_property
+    def best(self) -> str:
+        """The law to plan with: a named one if its AIC is clearly lower, unless its mean rests on a wild tail."""
+        better = [other for other in self.alternatives if other.aic < self.aic - _CLEARLY_LOWER]
+        tame = [other for other in better if _mean(other.law) < _WILD * self.law.mean]
+        return min(tame, key=lambda other: other.aic).family if tame else PHASE_TYPE
+
+    def law_named(self, name: str) -> Law:
+        check_law_name(name)
+        for other in self.alternatives if name != PHASE_TYPE else ():
+            if other.family == name:
+                return named_from_json(law_to_json(other.law) | {"data_end": self.law.data_end})
+        if name != PHASE_TYPE:
+            raise InputError(f"No {name} law fits these data", "Leave out 'law'")
+        return self.law
+
     @property
     def beyond_data(self) -> float:
         """The share of delays that, by the fit, outlast the greatest age in the data."""
@@ -47,6 +70,14 @@ class Fit:
     @property
     def notes(self) -> list[str]:
         """What to know before relying on the fit."""
+        notes = self.notes_on(self.law)
+        if self.best != PHASE_TYPE:
+            domain = f"a domain whose time_unit is {self.sample.time_unit}" if self.sample.time_unit else "a domain"
+            better = self.law_named(self.best)
+            notes.append(f"By AIC the data are better served by {better}, which {domain} can use as written.")
+        return notes
+
+    def notes_on(self, law: Law) -> list[str]:
         notes, data = list(self.sample.notes), self.sample.durations
         if len(data.times) == 1 and not data.censored.any():
             notes.append(f"All durations are equal. Phases can only blur that: write fixed({data.times[0]:.6g}).")
@@ -58,17 +89,14 @@ class Fit:
             notes.append(
                 f"The longest duration, {data.times[-1]:g}, is over 100 times the next. Check that it is real."
             )
-        ages = np.append(0, np.geomspace(1e-9, 1, 2000)) * self.law.data_end
-        unseen = 1 - float(np.trapezoid(self.law.survival(ages), ages)) / self.law.mean
-        if data.censored.any() and max(self.beyond_data, unseen) > MUCH_BEYOND:
+        ages = np.append(0, np.geomspace(1e-9, 1, 2000)) * law.data_end
+        survival = law.survival(ages)
+        unseen = 1 - float(np.trapezoid(survival, ages)) / law.mean
+        if data.censored.any() and max(survival[-1], unseen) > MUCH_BEYOND:
             notes.append(
-                f"{self.beyond_data:.0%} of delays outlast the data, and {unseen:.0%} of the mean is extrapolated."
+                f"{survival[-1]:.0%} of delays outlast the data, and {unseen:.0%} of the mean is extrapolated."
             )
-        best = min(self.alternatives, key=lambda alternative: alternative.aic, default=None)
-        if best and best.aic < self.aic - 2:
-            domain = f"a domain whose time_unit is {self.sample.time_unit}" if self.sample.time_unit else "a domain"
-            notes.append(f"By AIC the data are better served by {best.law}, which {domain} can use as written.")
-        if not self.converged:
+        if law is self.law and not self.converged:
             notes.append("EM reached its limit of steps while still gaining. Go on from the saved fit with --initial.")
         return notes
 
@@ -88,13 +116,14 @@ class Fit:
             "alternatives": [
                 {
                     "family": other.family,
-                    "parameters": asdict(cast(Any, other.law)),
+                    "parameters": law_to_json(other.law)["parameters"],
                     "delay": str(other.law),
                     "log_likelihood": other.log_likelihood,
                     "aic": other.aic,
                 }
                 for other in self.alternatives
             ],
+            "best": self.best,
             "observations": self.sample.rows,
             "censored": self.sample.censored,
             "columns": self.sample.columns.used,
@@ -128,7 +157,14 @@ class Fit:
             lines.append(
                 f"The order has the least AIC of {', '.join(map(str, self.orders))} phases (seed {self.seed})."
             )
-        lines.append(
-            f"The mean is {law.mean:.5g}. The data end at age {law.data_end:.5g}; beyond it the fit is a guess."
-        )
+        unit = sample.time_unit
+        mean, end = (duration(time, unit, 5) if unit else f"{time:.5g}" for time in (law.mean, law.data_end))
+        lines.append(f"The mean is {mean}. The data end at {end}; beyond that age the fit is a guess.")
         return "\n".join(lines + [f"Note: {note}" for note in self.notes])
+
+
+def _mean(law: Law) -> float:
+    try:
+        return law.mean
+    except OverflowError:
+        return math.inf

@@ -12,6 +12,7 @@ from typing import Any
 from tempo import operators as ops
 from tempo import wording
 from tempo.delays.laws import Fixed, Gamma, Law, Lognormal, Uniform, Weibull
+from tempo.delays.stored import law_from_json, law_to_json
 from tempo.errors import InputError, suggest
 from tempo.model import expression as ex
 from tempo.model.grounding import Scope
@@ -95,7 +96,7 @@ class DelayReader:
 
     def _from_file(self, kind: str, call: ast.Call, scope: Scope) -> Law:
         name = _text(call.args[0]) if len(call.args) == 1 else None
-        if name is None or (kind == "fitted" and call.keywords):
+        if name is None or (kind == "fitted" and any(keyword.arg != "law" for keyword in call.keywords)):
             raise scope.error(f"{kind} takes the name of a file, in quotes", f'Write {kind}("{_FROM_FILES[kind]}")')
         options = {str(keyword.arg): _option(keyword, scope) for keyword in call.keywords}
         key = json.dumps([kind, name, options], sort_keys=True)
@@ -138,21 +139,17 @@ def _read_law(kind: str, folder: Path, name: str, time_unit: str, options: dict[
     from tempo.fitting import fit_file, read_fit
 
     if kind == "fitted":
-        return read_fit(path, time_unit)
+        return read_fit(path, time_unit, **options)
     start = {"initial": data_path(folder, str(options["initial"]))} if "initial" in options else {}
     return fit_file(path, time_unit, **options | start)
 
 
 def laws_to_json(laws: Mapping[str, Law]) -> dict[str, Any]:
-    return {key: law.to_json() for key, law in laws.items()}  # type: ignore[attr-defined]
+    return {key: law_to_json(law) for key, law in laws.items()}
 
 
 def laws_from_json(stored: Mapping[str, Any]) -> dict[str, Law]:
-    if not stored:
-        return {}
-    from tempo.delays.phase_type import PhaseType
-
-    return {key: PhaseType.from_json(law) for key, law in stored.items()}
+    return {key: law_from_json(law) for key, law in stored.items()}
 
 
 def _rate(given: dict[str, ast.expr], scope: Scope) -> ex.Expr:

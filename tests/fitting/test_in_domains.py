@@ -6,9 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy import stats
 from scipy.linalg import expm
 
 import tempo
+from tempo.delays.stored import law_from_json
 from tempo.explaining import explain
 
 STORED = Path(__file__).parent / "stored" / "version1.json"  # in days: a mean of 9.1814163, and data up to 12
@@ -55,6 +57,7 @@ def test_paths_units_and_options(load, delay, mean):
         ('pepa("job.pepa")', "job.pepa"),
         ('fitted("data/wear.csv")', r"use observed\("),
         ('observed("data/wear.csv")', 'censored_column="open"'),
+        ('fitted("data/wear.json", law="weibul")', "Write 'weibull'"),
         ('pepa("data/job.pepa", s=2)', "'s'"),
     ],
 )
@@ -71,6 +74,25 @@ def test_a_policy_outlives_its_data(load, tmp_path, delay):
     review = tempo.plan(load(delay), output=tmp_path / "swap.tempo").decide().review_in
     shutil.rmtree(tmp_path / "data")
     assert 0 < tempo.load_policy(tmp_path / "swap.tempo").decide().review_in == review
+
+
+@pytest.mark.parametrize("family, peer", [("weibull", stats.weibull_min(3)), ("lognormal", stats.lognorm(0.8))])
+def test_a_named_law_is_used_where_the_data_favour_it(load, tmp_path, family, peer):
+    days = peer.ppf((np.arange(60) + 0.5) / 60)
+    (tmp_path / "data/wear.csv").write_text("days\n" + "\n".join(map(str, days)))
+    tempo.fit(tmp_path / "data/wear.csv").save(tmp_path / "data/wear.json")
+    expected = peer.dist(*peer.dist.fit(24 * days, floc=0))
+    for delay in ('observed("data/wear.csv")', f'fitted("data/wear.json", law="{family}")'):
+        law = load(delay).events[0].delay
+        assert str(law).startswith(family)
+        assert (law.mean, law.data_end) == pytest.approx((expected.mean(), 24 * days[-1]), rel=1e-4)
+    tempo.plan(load(delay), output=tmp_path / "swap.tempo")
+    assert tempo.load_policy(tmp_path / "swap.tempo").domain.events[0].delay == law
+
+
+def test_a_named_law_as_version_1_policies_hold_it():
+    law = law_from_json({"family": "gamma", "data_end": 9.0, "parameters": {"shape": 2.0, "scale": 3.0}})
+    assert (law.mean, law.data_end) == (6, 9)
 
 
 @pytest.mark.parametrize("failure", [3, 12])

@@ -37,6 +37,7 @@ SPELLINGS = [
     "pump,Flow (m3/h),RUNHOURS,crashed\na,7,1200.5,ja\nb,8,36,ja\nc,9,12,nein\n",
     "job,Time to second failure,exit,failed\na,1200.5,137,1\nb,36,1,1\nc,12,0,0\n",
     "host,uptime,failed\na,50 days 00:30:00,1\nb,1d 11h 60m,1\nc,12:00:00,0\n",
+    'Startup,Uptime,End\n2024-01-01,"50 days, 00:30:00",failed\n2024-03-01,36:00:00,failed\n2024-04-01,12 h,running\n',
     "life,unit,failed\n1200.5,hours,1\n1.5,days,1\n720,min,0\n",
     "Commissioned,Failure date,Removed,Repair hours\n2024-01-01,2024-02-20 00:30,2024-02-23,3\n"
     "2024-03-01,2024-03-02 12:00,,4\n2024-03-01,,2024-03-01 12:00,0\n",
