@@ -88,6 +88,17 @@ def value_name(domain: Domain) -> tuple[int, str]:
     return sign, f"{noun} per {domain.time_unit or 'time unit'}" if kind == "average" else f"{kind} {noun}"
 
 
+def amount_of(gap: Interval, whole: float, domain: Domain) -> str:
+    """The size of a difference in value, also as a share of the whole."""
+    share = f" ({wording.number(abs(100 * gap.value / whole), 2)}%)" if whole else ""
+    return f"{gap.show(-1 if gap.value < 0 else 1)}{share} in {value_name(domain)[1]}"
+
+
+def is_rounding(gap: Interval, whole: float) -> bool:
+    """Whether a difference is surely less than the solver's usual tolerance."""
+    return max(-gap.low, gap.high) <= 1e-6 * abs(whole)
+
+
 @dataclass(frozen=True)
 class Evaluation:
     """`savings` holds, for each other policy, the paired difference by which the first one is better."""
@@ -113,14 +124,27 @@ class Evaluation:
             "warnings": list(self.warnings),
         }
 
+    @property
+    def best_baseline(self) -> str | None:
+        """The plan's closest rival; None if either is missing."""
+        rivals = self.savings if PLANNED in self.policies else {}
+        return min(rivals, key=lambda name: rivals[name].value, default=None)
+
+    @property
+    def is_beaten(self) -> bool:
+        """Whether the best baseline does better than the plan, beyond noise."""
+        if (best := self.best_baseline) is None:
+            return False
+        return self.savings[best].high < 0 and not is_rounding(self.savings[best], self.policies[best].value)
+
     def verdict(self) -> str:
         """The plan against the best baseline, in a sentence; empty if either is missing."""
-        if PLANNED not in self.policies or not self.savings:
+        if (best := self.best_baseline) is None:
             return ""
-        best = min(self.savings, key=lambda name: self.savings[name].value)
         saving, theirs = self.savings[best], self.policies[best].value
-        share = f" ({wording.number(abs(100 * saving.value / theirs), 2)}%)" if theirs else ""
-        amount = f"{saving.show(-1 if saving.high < 0 else 1)}{share} in {value_name(self.domain)[1]}"
+        amount = amount_of(saving, theirs, self.domain)
+        if is_rounding(saving, theirs):
+            return f"The plan does no better than the baseline {best}, and no worse. Keep your rule."
         if saving.high < 0:
             return f"The plan does worse than the baseline {best}, by {amount}. Keep your rule."
         if saving.low <= 0:
@@ -129,7 +153,7 @@ class Evaluation:
 
     def table(self) -> str:
         sign, name = value_name(self.domain)
-        is_paired = PLANNED in self.policies and bool(self.savings)
+        is_paired = self.best_baseline is not None
         rows = [["policy", name, *["the plan's gain"] * is_paired, *(measure.name for measure in self.domain.measures)]]
         for policy, estimate in self.policies.items():
             gain = [self.savings[policy].show() if policy in self.savings else ""] * is_paired

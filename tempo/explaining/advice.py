@@ -5,7 +5,10 @@ from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from typing import Any
 
+from tempo import wording
 from tempo.evaluation.estimates import Interval
+
+_MOST_FACTS = 12
 
 
 @dataclass(frozen=True)
@@ -33,18 +36,24 @@ class Occasion:
     clock: str = ""  # whose age counts; empty if none does
     age: float | None = None  # from which it takes the last free unit; None for never
     age_if_free: float | None = None  # the same while all units are free
+    until: float | None = None  # the age at which it stops doing so, if it does, and no other age counts
+    until_if_free: float | None = None
     is_simple: bool = True  # it is the best move at all later ages too, and no other age counts
     needs: tuple[str, ...] = ()
     ranks: tuple[tuple[float, float], ...] = ()  # from each age on; the highest rank goes first
     alike: int = 1
-    situation: str = ""
+    facts: tuple[str, ...] = ()  # what tells this case from the others of the same move
+
+    @property
+    def situation(self) -> str:
+        return wording.listing(self.facts, _MOST_FACTS)
 
     @property
     def in_words(self) -> str:
         return self.action + f" when {self.situation}" * bool(self.situation)
 
     def to_json(self) -> dict[str, Any]:
-        keys = "action", "alike", "situation", "clock", "age", "age_if_free", "is_simple"
+        keys = "action", "alike", "situation", "clock", "age", "age_if_free", "until", "until_if_free", "is_simple"
         return {key: getattr(self, key) for key in keys} | {"rank": self.ranks[0][1] if self.ranks else None}
 
 

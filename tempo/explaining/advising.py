@@ -10,26 +10,26 @@ import numpy as np
 from tempo import wording
 from tempo.delays.laws import Law
 from tempo.errors import TempoError
-from tempo.evaluation.estimates import PLANNED, Evaluation, Interval, value_name
+from tempo.evaluation.estimates import Evaluation
 from tempo.execution.policy import Policy
 from tempo.explaining import fleets, words
-from tempo.explaining.advice import Advice, ThresholdCurve
+from tempo.explaining.advice import Advice
 from tempo.explaining.choosing import Chooser
 from tempo.explaining.curves import NEARLY, curves
 from tempo.explaining.learning import imitations
 from tempo.explaining.occasions import occasions
 from tempo.explaining.rules import RuleList
 from tempo.explaining.sampling import Sampler, Samples
-from tempo.explaining.trials import Trials, difference, driver_of, run_length
+from tempo.explaining.standing import Standing
+from tempo.explaining.trials import Trials, driver_of, run_length
 from tempo.explaining.whole import is_whole
 from tempo.model.domain import Domain, Transition
 
 _CHOOSING_EVENTS, _CHOOSING_TRIALS = 150_000, 90
-_MEASURING_EVENTS, _MEASURING_TRIALS = (400_000, 1_500_000), 55
+_MEASURING_EVENTS, _MEASURING_TRIALS, _MOST_MEASURED = (400_000, 1_500_000), 55, 45_000_000
 _LONGEST_RUN = 500_000  # events
 _ROUNDS_OF_CORRECTION = 2
 _MOST_ACTIONS_FOR_RULES, _MOST_KINDS_FOR_RULES = 60, 6
-_FAR = 15  # times the negligible loss
 _PRACTICALLY_NEVER = 1e-3
 _ASK = "Ask `tempo decide` what to do in each situation."
 
@@ -101,7 +101,8 @@ def _explain(policy: Policy, evaluation: Evaluation, seed: int) -> Advice:
     chooser = Chooser(Trials(policy, evaluation, choosing, _CHOOSING_EVENTS, _CHOOSING_TRIALS), evaluation)
     samples = _imitate(policy, Sampler(policy, run_length(evaluation)[0], watching), chooser)
     rules = chooser.choose()
-    trials = Trials(policy, evaluation, measuring, _measuring_events(evaluation), _MEASURING_TRIALS)
+    events = _measuring_events(evaluation)
+    trials = Trials(policy, evaluation, measuring, events, min(_MEASURING_TRIALS, _MOST_MEASURED / events))
     if rules is None or (values := trials.of_rules(rules)) is None:
         failures = [*chooser.trials.failures, *trials.failures]
         reason = "No short list of rules was found that can stand in for the plan."
@@ -109,11 +110,9 @@ def _explain(policy: Policy, evaluation: Evaluation, seed: int) -> Advice:
             reason, *(f"The last list that was tried failed. {failure.cause}." for failure in failures[-1:])
         )
 
-    whole, plan = is_whole(policy, rules), trials.of_plan()
-    cost = difference(plan, values)
-    loss = _amount(domain, cost, float(plan.mean()))
-    if not whole and cost.low > max(_FAR * chooser.tolerance, NEARLY * abs(plan.mean())):
-        return _no_rules(f"No short list of rules comes near the plan: the best one found is worse by {loss}.")
+    whole, standing = is_whole(policy, rules), Standing.of(values, trials, evaluation)
+    if not whole and (objection := standing.objection(chooser.tolerance)):
+        return _no_rules(objection)
 
     idle = [rule.group for rule in rules.rules if not rule.clauses]
     unmet = [] if whole else [group for group in idle if not samples.available[:, group.actions].any()]
@@ -121,8 +120,8 @@ def _explain(policy: Policy, evaluation: Evaluation, seed: int) -> Advice:
     drawn = list(curves(rules, trials, domain.time_unit))
     notes = [
         *(["Take the first rule that applies, again and again, and wait once none does."] * (len(rules.baseline) > 1)),
-        "These rules are the whole plan." if whole else _cost_note(cost, loss, evaluation),
-        *(_range_note(curve, is_rough) for curve, is_rough in drawn),
+        "These rules are the whole plan." if whole else standing.note(),
+        *(words.range_note(curve, is_rough) for curve, is_rough in drawn),
         *_age_notes(rules, domain),
     ]
     if unmet:
@@ -132,42 +131,9 @@ def _explain(policy: Policy, evaluation: Evaluation, seed: int) -> Advice:
         sentences or (f"The runs that were watched never came to a choice. {_ASK}",),
         rules.baseline,
         whole,
-        cost,
+        standing.loss,
         tuple(curve for curve, _ in drawn),
         tuple(dict.fromkeys(notes)),
-    )
-
-
-def _amount(domain: Domain, cost: Interval, value: float) -> str:
-    share = f" ({wording.number(abs(100 * cost.value / value), 2)}%)" if value else ""
-    return f"{cost.show(-1 if cost.value < 0 else 1)}{share} in {value_name(domain)[1]}"
-
-
-def _cost_note(cost: Interval, amount: str, evaluation: Evaluation) -> str:
-    if cost.low == cost.high == 0:
-        return "In every simulated run these rules did just as well as the plan, which may differ in other situations."
-    if cost.high < 0:
-        return f"These rules simplify the plan, and on the true delays they do better than it, by {amount}."
-    if cost.low <= 0:
-        side = "worse" if cost.value > 0 else "better"
-        return f"These rules simplify the plan. Simulation cannot tell them apart: they did {side} by {amount}."
-    gains = evaluation.savings if PLANNED in evaluation.policies else {}
-    beaten = [name for name, gain in gains.items() if gain.low > 0 and gain.value < cost.value]
-    more = f" That is more than the plan gains over the baseline {beaten[0]}." if beaten else ""
-    return f"These rules simplify the plan, and do worse than it by {amount}.{more} `tempo decide` follows the plan."
-
-
-def _range_note(curve: ThresholdCurve, is_rough: bool) -> str:
-    (action, _, subject), (low, high) = curve.label.partition(": "), curve.nearly_as_good
-    last = low if high == math.inf else high
-    end = wording.duration(last, curve.unit, 6) if curve.unit else wording.number(last, 6)
-    span = f"any from {end} up" if high == math.inf else f"any from {wording.number(low, 6)} to {end}"
-    noise = ", though noise makes that rough" * is_rough
-    outside = "" if is_rough or low <= curve.chosen <= high else " The rule's own is outside that: it pays to move it."
-    subject = f"the {subject}" if subject.startswith("age of") else subject
-    return (
-        f"Of the thresholds on {subject} for {action}, {f'only {end}' if low == high else span}"
-        f" comes within {NEARLY:.0%} of the best{noise}.{outside}"
     )
 
 
@@ -184,7 +150,7 @@ def _age_notes(rules: RuleList, domain: Domain) -> Iterator[str]:
         chance = max(_chance_to_reach(test.threshold, clock, law) for clock, law in laws)
         if chance < _PRACTICALLY_NEVER:
             odds = f"about {wording.number(chance, 1)}" if chance > 1e-12 else "below 1e-12"
-            yield f"In practice {name} almost never gets to be {age} old: the chance is {odds}."
+            yield f"In practice the {name} clock almost never reaches {age}: the chance is {odds}."
 
 
 def _data_notes(advice: Advice, domain: Domain) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Learn one condition from weighted examples, by adding one clause at a time.
 
 A clause grows by the test that most raises sqrt(hits) - sqrt(false alarms), as in SLIPPER (Cohen and Singer 1999).
+For a rare action that leads into small pockets, so a second clause is grown by the gain of FOIL (Quinlan 1990).
 What is kept minimizes the weight of the mistakes plus a price for each test.
 """
 
@@ -8,6 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import xlogy
 
 from tempo.arrays import Bools, Floats
 from tempo.explaining.features import NO_AGE
@@ -15,6 +17,7 @@ from tempo.explaining.rules import Clause, Feature, Test
 
 _MOST_CLAUSES, _MOST_TESTS = 5, 3
 _Cut = tuple[int, bool, int]  # a column, whether "at least", and a rank among the column's values
+_Score = Callable[[Floats, Floats, float], Floats]
 
 
 @dataclass(frozen=True)
@@ -24,8 +27,17 @@ class Condition:
     is_exact: bool  # no example contradicts it
 
 
-def _purity(hits: Floats, alarms: Floats) -> Floats:
+def _purity(hits: Floats, alarms: Floats, _: float) -> Floats:
     return np.sqrt(hits) - np.sqrt(alarms)
+
+
+def _information(hits: Floats, alarms: Floats, share: float) -> Floats:
+    """`share` is that of the hits before the test."""
+    return xlogy(hits, hits / (hits + alarms)) - xlogy(hits, share)
+
+
+def _balance(hits: Floats, alarms: Floats, _: float) -> Floats:
+    return hits - alarms
 
 
 class Learner:
@@ -40,7 +52,8 @@ class Learner:
         price, clauses = share * wanted.sum(), list[list[_Cut]]()
         while len(clauses) < _MOST_CLAUSES and [] not in clauses:
             rest = ~self._covers(clauses, len(wanted))
-            clause = self._grow(wanted * rest, unwanted * rest, price)
+            grown = [self._grow(wanted * rest, unwanted * rest, price, score) for score in (_purity, _information)]
+            clause = max(grown, key=lambda pair: pair[1])[0]
             if clause is None:
                 break
             clauses.append(clause)
@@ -63,7 +76,8 @@ class Learner:
     def _covers(self, clauses: Sequence[Sequence[_Cut]], size: int) -> Bools:
         return np.any([np.zeros(size, bool), *(self._holds(clause, size) for clause in clauses)], axis=0)
 
-    def _grow(self, wanted: Floats, unwanted: Floats, price: float) -> list[_Cut] | None:
+    def _grow(self, wanted: Floats, unwanted: Floats, price: float, score: _Score) -> tuple[list[_Cut] | None, float]:
+        """A clause, if one gains anything, and its gain."""
         grown: list[_Cut] = []
         best, best_gain = None, 0.0
         while True:
@@ -73,10 +87,10 @@ class Learner:
             if gain > best_gain:
                 best, best_gain = clause, gain
             if len(grown) == _MOST_TESTS or wanted.sum() - price * (len(grown) + 1) <= best_gain:
-                return best
-            cut = self._best_cut(grown, range(len(self.columns)), wanted, unwanted, _purity)
+                return best, best_gain
+            cut = self._best_cut(grown, range(len(self.columns)), wanted, unwanted, score)
             if cut is None:
-                return best
+                return best, best_gain
             grown.append(cut)
 
     def _refit(self, clause: Sequence[_Cut], wanted: Floats, unwanted: Floats) -> list[_Cut]:
@@ -84,7 +98,7 @@ class Learner:
         cuts = list(clause)
         for position, cut in enumerate(clause):
             others = cuts[:position] + cuts[position + 1 :]
-            cuts[position] = self._best_cut(others, [cut[0]], wanted, unwanted, np.subtract) or cut
+            cuts[position] = self._best_cut(others, [cut[0]], wanted, unwanted, _balance) or cut
         return cuts
 
     def _best_cut(
@@ -93,10 +107,11 @@ class Learner:
         columns: Sequence[int],
         wanted: Floats,
         unwanted: Floats,
-        score: Callable[[Floats, Floats], Floats],
+        score: _Score,
     ) -> _Cut | None:
         rows = np.flatnonzero(self._holds(given, len(wanted)) & (wanted + unwanted > 0))
         best, best_score, weights = None, -np.inf, (wanted[rows], unwanted[rows])
+        share = weights[0].sum() / (np.sum(weights) or 1)
         for column in columns:
             feature, levels, ranks = self.columns[column]
             sums = np.array([np.bincount(ranks[rows], own, len(levels)) for own in weights])
@@ -106,7 +121,7 @@ class Learner:
             # Whether a clock exists is better said by the state.
             first = int(feature.kind == "age" and len(seen) > 0 and levels[seen[0]] == NO_AGE)
             for at_least in (True, False) if len(seen) > first + 1 else ():
-                scores = score(*sides[at_least])[first:]
+                scores = score(sides[at_least][0], sides[at_least][1], share)[first:]
                 if scores.max() > best_score + 1e-9 * abs(scores.max()):
                     best, best_score = (column, at_least, int(seen[first + 1 + scores.argmax()])), scores.max()
         return best

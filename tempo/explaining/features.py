@@ -50,18 +50,21 @@ def _number(label: str, code: str, bounds: tuple[float, float], is_whole: bool =
 
 def _named(feature: Feature, code: str, words: str) -> Feature:
     (no, yes), (not_so, so) = feature.code, feature.words
+    subject = f"the {words}" if feature.kind == "age" and not words.startswith("its ") else words
     return replace(
         feature,
         label=feature.label.replace("@", words.removeprefix("its ")),
         code=(no.replace("@", code), yes.replace("@", code)),
-        words=(not_so.replace("@", words), so.replace("@", words)),
+        words=(not_so.replace("@", subject), so.replace("@", subject)),
     )
 
 
 _BOOLEAN = _flag("@", ("not @", "@"), ("@ is false", "@ is true"))
 _SWITCH = _flag("@ on", ("not age(@) >= 0", "age(@) >= 0"), ("@ is off", "@ is on"))
 # A clock that does not exist is neither older nor younger, so "below" is a negation.
-_AGE = Feature("age", "age of @", ("not age(@) >= {}", "age(@) >= {}"), ("@ is not yet {} old", "@ is at least {} old"))
+_AGE = Feature(
+    "age", "age of @", ("not age(@) >= {}", "age(@) >= {}"), ("@ clock has not reached {}", "@ clock has reached {}")
+)
 
 
 def _readings(dynamics: Dynamics, samples: Samples) -> Iterator[tuple[str, Feature, Floats]]:
@@ -124,14 +127,14 @@ class Features:
 
     def group(self, positions: Sequence[int]) -> Group:
         first = self.actions[positions[0]]
-        key = words = first.name
+        key, words, scope = first.name, first.name, ""
         if len(positions) > 1:
             loops = self.loops[first.family]
             each = ", ".join(f"{index} in {axis}" for index, axis in loops.items())
-            key, words = f"{first.family}[{each}]", f"{member_name(first.family, tuple(loops))} (for any {each})"
+            key, words, scope = f"{first.family}[{each}]", member_name(first.family, tuple(loops)), f"for each {each}, "
             if self._plain_axis(first.family):
-                words = f"{first.family} any of the {first.axes[0]}"
-        return Group(first.family, key, words, tuple(positions), first.delay is not None)
+                words, scope = first.family, f"for each of the {first.axes[0]}, "
+        return Group(first.family, key, words, scope, tuple(positions), first.delay is not None)
 
     def columns(self, group: Group) -> list[Column]:
         found: list[Column] = []

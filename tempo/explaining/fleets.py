@@ -1,7 +1,9 @@
 """An approximate plan in a few sentences. Unlike rules, these can speak of members' own ages, and of who goes first."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -22,21 +24,26 @@ def _span(ages: Sequence[float], unit: str) -> str:
 
 def _when(cases: Sequence[Occasion], unit: str) -> str:
     """For cases that all have a clock, or all lack one."""
-    ages, early = ([age for each in cases if (age := getattr(each, key)) is not None] for key in ("age", "age_if_free"))
+    ages, early, ends, late = (
+        [age for each in cases if (age := getattr(each, key)) is not None]
+        for key in ("age", "age_if_free", "until", "until_if_free")
+    )
     varies = "the situation" if len({each.situation for each in cases}) > 1 else "the member"
     if not ages:
         return "only while units are to spare" if early else "never"
-    if not all(each.is_simple for each in cases):
+    is_for_the_young = len(ends) == len(ages) and not any(ages)
+    if not (is_for_the_young or all(each.is_simple for each in cases)):
         return f"depending on {f'{varies}, ' * (len(cases) > 1)}ages and what else can be done"
     some = f" in {len(ages):,} of {len(cases):,} cases" * (len(ages) < len(cases))
-    if not any(ages):
+    if not (is_for_the_young or any(ages)):
         return f"at once{some}, depending on {varies}" if some else "whenever possible"
     clock = wording.listing(list(dict.fromkeys(each.clock.partition("[")[0] for each in cases if each.clock)))
-    span, if_free = _span(ages, unit), _span(early or ages, unit)
+    word, ages, if_all_free = ("until", ends, late or [math.inf]) if is_for_the_young else ("once", ages, early or ages)
+    span, if_free = _span(ages, unit), _span(if_all_free, unit) if max(if_all_free) < math.inf else "or longer"
     spare = f" ({if_free} while all units are free)" * (if_free != span)
     if span.startswith("between"):
-        return f"once its {clock} reaches an age that lies {span}{spare}{some}, depending on {varies}"
-    return f"once its {clock} is {span} old{spare}{some}{f', depending on {varies}' * bool(some)}"
+        return f"{word} its {clock} clock reaches an age that lies {span}{spare}{some}, depending on {varies}"
+    return f"{word} its {clock} clock reaches {span}{spare}{some}{f', depending on {varies}' * bool(some)}"
 
 
 def _sentence(family: str, cases: Sequence[Occasion], unit: str) -> str:
@@ -56,7 +63,8 @@ def sentences(policy: Policy, listed: Sequence[Occasion]) -> Iterator[str]:
     families, moves = defaultdict(list), policy.driver.dynamics.moves
     for occasion in listed:
         families[occasion.family].append(occasion)
-    yield from (_sentence(family, cases, policy.domain.time_unit) for family, cases in families.items())
+    told = [_sentence(family, cases, policy.domain.time_unit) for family, cases in families.items()]
+    yield from sorted(told, key=lambda sentence: sentence.startswith("never "))
     offered = {family_of(moves[move]) for move in policy.market.claims["move"]}
     unused = dict.fromkeys(
         family_of(m) for m in moves if m.kind in (Kind.TAKE, Kind.ON) and family_of(m) not in offered
@@ -64,12 +72,20 @@ def sentences(policy: Policy, listed: Sequence[Occasion]) -> Iterator[str]:
     yield from (f"never {family}." for family in unused)
 
 
+def _apart(one: Occasion, other: Occasion) -> str:
+    return replace(one, facts=tuple(fact for fact in one.facts if fact not in other.facts)).in_words
+
+
 def _order(rivals: Sequence[Occasion], unit: str) -> Iterator[str]:
     steady = [each for each in rivals if not each.clock and SUM not in each.situation]  # a sum is the same for all
     rising = [each for each in rivals if each.ranks[-1][1] > each.ranks[0][1] + _NOTICEABLE]
+    falling = [each for each in rivals if each.ranks[-1][1] < each.ranks[0][1] - _NOTICEABLE]
     steady.sort(key=lambda each: -each.ranks[0][1])
     if steady and steady[0].ranks[0][1] > steady[-1].ranks[0][1] + _NOTICEABLE:
-        yield f"{'age aside, ' * bool(rising)}first comes {steady[0].in_words}, and last {steady[-1].in_words}"
+        first, last = _apart(steady[0], steady[-1]), _apart(steady[-1], steady[0])
+        yield f"{'age aside, ' * bool(rising or falling)}first comes {first}, and last {last}"
+    for family, clock in {each.family: each.clock.partition("[")[0] for each in falling}.items():
+        yield f"{family} is the more pressing the younger its {clock} clock"
     for family in dict.fromkeys(each.family for each in rising):
         own, ahead = [each for each in rising if each.family == family], ""
         if len(own) == len(steady) == 1:
@@ -77,7 +93,7 @@ def _order(rivals: Sequence[Occasion], unit: str) -> Iterator[str]:
             ahead = f", but never goes ahead of {steady[0].family}"
             if age is not None:
                 ahead = f", and goes ahead of {steady[0].family} from {wording.duration(age, unit, 3)} on"
-        yield f"{family} is the more pressing the older its {own[0].clock.partition('[')[0]}{ahead}"
+        yield f"{family} is the more pressing the older its {own[0].clock.partition('[')[0]} clock{ahead}"
 
 
 def priorities(policy: Policy, listed: Sequence[Occasion]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from tempo.explaining.advice import Occasion
 from tempo.model import expression as ex
 
 SUM = "the sum over the others"
-_MOST_OCCASIONS, _MOST_FACTS = 3000, 12
+_MOST_OCCASIONS = 3000
 
 
 def family_of(move: Move) -> str:
@@ -104,8 +104,7 @@ class _Reader:
         for listed in by_move.values():
             common = set.intersection(*(set(facts) for facts, _ in listed))
             for facts, occasion in listed:
-                telling = [fact for fact in facts if fact not in common]
-                yield replace(occasion, alike=alike, situation=wording.listing(telling, _MOST_FACTS))
+                yield replace(occasion, alike=alike, facts=tuple(fact for fact in facts if fact not in common))
 
     def occasion(
         self, move: Move, timer: np.void | None, phases: int, offers: dict[int, int], is_best: bool
@@ -114,12 +113,19 @@ class _Reader:
         edges = [0.0] if timer is None else self.market.numbers[timer["edges"] :][:phases].tolist()
         last, free = ([phase for phase, offer in offers.items() if wanted[offer]] for wanted in self.wanted)
         needs = zip(supply(self.market, self.dynamics.domain), self.needs[offers[min(offers)]], strict=True)
+
+        def end(made: list[int]) -> float | None:
+            is_one_span = is_best and made and len(made) == made[-1] + 1 - made[0]
+            return edges[made[-1] + 1] if is_one_span and made[-1] + 1 < phases else None
+
         return Occasion(
             family_of(move),
             step_in_words(move),
             clock="" if timer is None else self.dynamics.clocks[timer["clock"]].transition.name,
             age=edges[last[0]] if last else None,
             age_if_free=edges[free[0]] if free else None,
+            until=end(last),
+            until_if_free=end(free),
             is_simple=bool(is_best and (not last or len(last) == phases - last[0])),
             needs=tuple(resource for resource, need in needs if need),
             ranks=tuple((edges[p], float(self.ranks[offers[p]])) for p in last if self.senses[offers[p]] == TAKES),

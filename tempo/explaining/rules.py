@@ -59,6 +59,7 @@ class Group:
     family: str
     key: str  # in a baseline
     words: str
+    scope: str  # opens the sentence of a whole family
     actions: tuple[int, ...]  # positions in `domain.actions`
     is_timed: bool
 

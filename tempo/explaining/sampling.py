@@ -26,6 +26,7 @@ from tempo.explaining.trials import look_cost
 from tempo.progress import checkpoint
 
 _MOST_DECISIONS, _MOST_LOOKS, _MOST_CELLS = 3000, 1_500_000, 600_000
+_ENOUGH_ACTS, _MOST_PATIENCE = 400, 5  # a plan that seldom acts is watched for up to so many times as long
 _LONG_RUNS, _MOST_RUNS, _CORRECTIONS = 8, 400, 48
 _LONGEST_SEQUENCE = 200
 _EXACT_SHARE = 0.25  # of the copies, those that are asked at the very moment of the review
@@ -58,7 +59,7 @@ class _Recorder:
         self.columns = [np.arange(variables), formulas, starts["enabled"], starts["fits"]]
         self._read = np.concatenate(self.columns).astype(int)
         self.rows: list[tuple[Floats, Floats, Floats, int, int]] = []
-        self.instant = self._earlier_looks = 0
+        self.instant = self.acts = self._earlier_looks = 0
 
     @property
     def looks(self) -> int:
@@ -86,6 +87,7 @@ class _Recorder:
     def _note(self, live: Live, ages: Floats, reached: Floats, move: int) -> None:
         self.rows.append((live.run.registers[self._read], ages, reached, move, self.instant))
         self.instant += move == WAIT
+        self.acts += move != WAIT
         if len(self.rows) % 256 == 0:
             checkpoint(f"Watching the plan: {len(self.rows):,} decisions")
 
@@ -143,7 +145,9 @@ class Sampler:
 
     @property
     def _spent(self) -> float:
-        return max(len(self.recorder.rows) / self.most, self.recorder.looks * look_cost(self.driver) / _MOST_LOOKS)
+        recorder, seen = self.recorder, len(self.recorder.rows) / self.most
+        seen = min(seen, max(recorder.acts / _ENOUGH_ACTS, seen / _MOST_PATIENCE))
+        return max(seen, recorder.looks * look_cost(self.driver) / _MOST_LOOKS)
 
     def _watch(self, number: int, start: world.Start, share: float) -> None:
         end = self._spent + share

@@ -1,10 +1,12 @@
 """The value of a plan and of lists of rules, run by run, on common random numbers and within a budget of events."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 
+from tempo import threads
 from tempo.arrays import Floats
 from tempo.errors import Place, TempoError
 from tempo.evaluation.batch import Job
@@ -83,23 +85,39 @@ class Trials:
         """None if they cannot run: they never wait, leave an urgent action, or never reach the end."""
         key = tuple(rules.baseline.items())
         if key not in self._known:
-            self._known[key] = self._try(rules)
+            self._known[key] = self._try(driver_of(self.policy, rules.baseline))
         return self._known[key]
+
+    def of_baseline(self, name: str) -> Floats | None:
+        return self._try(Driver.of_baseline(self.policy.domain, name))
 
     def _finish(self, job: Job) -> Job:
         while job.resume():
             checkpoint(f"Measuring the plan: {job.events:,} events")
         return job
 
-    def _try(self, rules: RuleList) -> Floats | None:
-        job = Job(driver_of(self.policy, rules.baseline), self.seed, 0, self.marks)
-        is_done, most = False, _OVERRUN * self.run_events * len(self.marks)
-        while not is_done and job.events <= most:
+    def _try(self, driver: Driver) -> Floats | None:
+        """Always in two halves, so that the events which it spends are the same on any machine."""
+        half = len(self.marks) // 2
+        jobs = pending = [Job(driver, self.seed, 0, self.marks[:half]), Job(driver, self.seed, half, self.marks[half:])]
+        jobs[0].compile()
+        failures: list[TempoError] = []
+        while pending and not failures and _events(jobs) <= _OVERRUN * self.run_events * len(self.marks):
             checkpoint(f"Trying simple rules: list {len(self._known) + 1}")
-            try:
-                is_done = not job.resume()
-            except TempoError as failure:
-                self.failures.append(failure)
-                break
-        self.left -= job.events + _EVENTS_PER_BUILT_MOVE * len(job.driver.dynamics.moves)
-        return job.values if is_done else None
+            outcomes = threads.each(_resume, pending)
+            failures = [outcome for outcome in outcomes if isinstance(outcome, TempoError)]
+            pending = list(compress(pending, outcomes))  # those that failed too
+        self.failures += failures[:1]
+        self.left -= _events(jobs) + _EVENTS_PER_BUILT_MOVE * len(driver.dynamics.moves)
+        return None if pending else np.concatenate([job.values for job in jobs])
+
+
+def _events(jobs: Sequence[Job]) -> int:
+    return sum(job.events for job in jobs)
+
+
+def _resume(job: Job) -> bool | TempoError:
+    try:
+        return job.resume()
+    except TempoError as failure:
+        return failure

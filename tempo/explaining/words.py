@@ -1,9 +1,12 @@
 """Rules as sentences."""
 
+import math
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 from tempo import wording
+from tempo.explaining.advice import ThresholdCurve
+from tempo.explaining.curves import NEARLY
 from tempo.explaining.rules import Clause, Group, Rule, RuleList, Test
 
 _ALL_DIGITS = 12  # thresholds are rounded already
@@ -26,18 +29,12 @@ def _is_reached(clause: Clause) -> bool:
 
 def _clause(clause: Clause, unit: str) -> str:
     if _is_reached(clause):
-        return f"once {_test(clause[0], unit)}".replace(
-            "is at least ", "is " if clause[0].feature.law else "is at least "
-        )
+        return f"once {_test(clause[0], unit)}".replace(" has reached ", " reaches ")
     return "when " + " and ".join(_test(test, unit) for test in clause)
 
 
-def _subject(group: Group) -> str:
-    return group.words.replace(" any of the ", " for any of the ") if group.is_timed else group.words
-
-
 def _conditional(rule: Rule, unit: str) -> str:
-    subject, tests = _subject(rule.group), [test for clause in rule.clauses for test in clause]
+    subject, tests = rule.group.words, [test for clause in rule.clauses for test in clause]
     when = ", or ".join(_clause(clause, unit) for clause in rule.clauses)
     if not rule.group.is_timed:
         return f"{subject} {when}."
@@ -50,7 +47,7 @@ def _unconditional(rules: Sequence[Rule]) -> str:
     group = rules[0].group
     verb = "switch on " * group.is_timed
     if len(rules) == 1:
-        return f"{verb}{_subject(group)} whenever possible{', and let it finish' * group.is_timed}."
+        return f"{verb}{group.words} whenever possible{', and let it finish' * group.is_timed}."
     names = [rule.group.words for rule in rules]
     order = " before ".join(names) if len(names) == 2 else f"{', '.join(names)}, in that order of priority"
     return f"{verb}{order}, whenever possible{', and let each finish' * group.is_timed}."
@@ -60,6 +57,33 @@ def sentences(rules: RuleList, unused: Sequence[Group], unit: str) -> Iterator[s
     """`unused` are the groups that are declined whenever they are available."""
     acting = [rule for rule in rules.rules if rule.clauses]
     for run in (list(run) for _, run in groupby(acting, lambda rule: (rule.group.family, rule.is_always))):
-        yield from [_unconditional(run)] if run[0].is_always else (_conditional(rule, unit) for rule in run)
+        told = [_unconditional(run)] if run[0].is_always else [_conditional(rule, unit) for rule in run]
+        yield from (run[0].group.scope + sentence for sentence in told)
     if unused:
         yield ", ".join(f"never {'switch on ' * group.is_timed}{group.name}" for group in unused) + "."
+
+
+def threshold_in_words(curve: ThresholdCurve, threshold: float) -> str:
+    return wording.duration(threshold, curve.unit, 6) if curve.unit else wording.number(threshold, 6)
+
+
+def range_in_words(curve: ThresholdCurve) -> str:
+    low, high = curve.nearly_as_good
+    if low == high:
+        return f"only {threshold_in_words(curve, low)} is within {NEARLY:.0%} of the best"
+    span = (
+        f"{wording.number(low, 6)} to {threshold_in_words(curve, high)}"
+        if math.isfinite(high)
+        else f"{threshold_in_words(curve, low)} up"
+    )
+    return f"anything from {span} is within {NEARLY:.0%} of the best"
+
+
+def range_note(curve: ThresholdCurve, is_rough: bool) -> str:
+    action, (low, high) = curve.label.partition(": ")[0], curve.nearly_as_good
+    noise = ", though noise makes that rough" * is_rough
+    outside = "" if is_rough or low <= curve.chosen <= high else " So it pays to move it."
+    own = threshold_in_words(curve, curve.chosen)
+    if low == high == curve.chosen:
+        return f"The {own} in the rule for {action} matters: any other loses over {NEARLY:.0%}{noise}."
+    return f"In place of the {own} in the rule for {action}, {range_in_words(curve)}{noise}.{outside}"

@@ -1,16 +1,19 @@
 """report.html: one file that loads nothing and runs nothing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+import numpy as np
 
 from tempo import wording
 from tempo.evaluation.estimates import PLANNED, Evaluation, Interval, value_name
 from tempo.execution.policy import Policy
-from tempo.explaining.advice import Advice
+from tempo.explaining.advice import Advice, Occasion
 from tempo.report.charts import BARE, Axis, Chart
 from tempo.report.decisions import decision_figures
 from tempo.report.delays import delay_figures
 from tempo.report.sample import sample_runs
-from tempo.report.summary import is_beaten, room_to_gain
+from tempo.report.summary import room_to_gain
 from tempo.report.templating import render
 from tempo.report.thresholds import threshold_figure
 from tempo.report.timeline import timeline
@@ -48,6 +51,24 @@ def _percent(part: float, whole: float) -> str:
     return f"{wording.number(abs(100 * part / whole), 2)}%" if whole else ""
 
 
+def _turns(occasions: Sequence[Occasion]) -> list[str]:
+    """The place of each in the order of ranks, and its place at the last age if that differs."""
+    ranks = np.unique([round(each.ranks[0][1], 1) for each in occasions if each.ranks])
+
+    def turn(rank: float) -> int:
+        return 1 + int((ranks > round(rank, 1)).sum())
+
+    ends = [(turn(each.ranks[0][1]), turn(each.ranks[-1][1])) if each.ranks else None for each in occasions]
+    return [f"{end[0]}" + f", later {end[1]}" * (end[0] != end[1]) if end else "no wait" for end in ends]
+
+
+def _observed(policy: Policy) -> str:
+    variables = list(dict.fromkeys(variable.family for variable in policy.domain.variables))
+    aged = (clock.family for clock, law in zip(policy.domain.clocks, policy.laws, strict=True) if len(law or ()) > 1)
+    seen = variables + [f"the age of {family}" for family in dict.fromkeys(aged)]
+    return wording.listing(seen, 12) if policy.domain.actions else ""
+
+
 def render_report(policy: Policy, evaluation: Evaluation, advice: Advice) -> str:
     """The evaluation is of this policy. Its seed also gives the sample run."""
     runs = sample_runs(policy.driver, evaluation.seed)
@@ -67,7 +88,7 @@ def render_report(policy: Policy, evaluation: Evaluation, advice: Advice) -> str
         sign=sign,
         value_name=name,
         measured=next(iter(evaluation.policies.values())),
-        is_beaten=is_beaten(evaluation),
+        is_beaten=evaluation.is_beaten,
         room=None if policy.is_exact else room_to_gain(policy, evaluation),
         savings=_savings(evaluation),
         decisions=decision_figures(policy, runs),
@@ -75,4 +96,6 @@ def render_report(policy: Policy, evaluation: Evaluation, advice: Advice) -> str
         delays=delay_figures(policy),
         timeline=timeline(policy, runs),
         phases=phases,
+        turns=_turns(advice.occasions),
+        observed=_observed(policy),
     )

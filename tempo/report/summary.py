@@ -3,17 +3,11 @@
 import textwrap
 
 from tempo import wording
-from tempo.evaluation.estimates import PLANNED, Evaluation, value_name
+from tempo.evaluation.estimates import Evaluation
 from tempo.execution.policy import Policy
 from tempo.explaining.advice import Advice
 
 _LOOSE = 0.5  # of the value
-
-
-def is_beaten(evaluation: Evaluation) -> bool:
-    """Whether the baseline that the verdict speaks of does better than the plan, beyond noise."""
-    savings = evaluation.savings.values() if PLANNED in evaluation.policies else ()
-    return bool(savings) and min(savings, key=lambda saving: saving.value).high < 0
 
 
 def room_to_gain(policy: Policy, evaluation: Evaluation) -> tuple[float | None, str]:
@@ -31,19 +25,16 @@ def room_to_gain(policy: Policy, evaluation: Evaluation) -> tuple[float | None, 
 
 
 def summary(policy: Policy, evaluation: Evaluation, advice: Advice) -> str:
-    sign, name = value_name(policy.domain)
     words = textwrap.indent(str(advice), "  ")
     lead = [f"Advice:\n{words}", evaluation.verdict()]
-    if is_beaten(evaluation):
+    if evaluation.is_beaten:
         lead = [evaluation.verdict(), f"For comparison, the plan is:\n{words}"]
-    if policy.model_value is None:
+    if not policy.is_exact:
         model = (
             f"Model: {policy.parts_in_words()}, planned in {policy.seconds:.1f} s on the approximate engine.\n"
             f"The plan is approximate. {room_to_gain(policy, evaluation)[1]}"
         )
     else:
-        model = (
-            f"Model: {wording.plural(policy.states, 'state')}, solved in {policy.seconds:.1f} s on the {policy.engine}"
-            f" engine. Its own {name}, {wording.number(sign * policy.model_value)}, is no forecast."
-        )
+        states = wording.plural(policy.states, "state")
+        model = f"Model: {states}, solved in {policy.seconds:.1f} s on the {policy.engine} engine."
     return "\n\n".join(filter(None, [*lead, f"{evaluation.table()}\n{model}"]))

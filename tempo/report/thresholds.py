@@ -1,29 +1,14 @@
 """Value against threshold."""
 
-import math
-
 import numpy as np
 
-from tempo import wording
 from tempo.evaluation.estimates import value_name
 from tempo.explaining.advice import ThresholdCurve
-from tempo.explaining.curves import NEARLY
+from tempo.explaining.words import range_in_words, threshold_in_words
 from tempo.model.domain import Domain
 from tempo.report.charts import Axis, Chart, Figure, with_unit
 
 _WIDE = 40  # thresholds that span this ratio get a log scale
-
-
-def _amount(curve: ThresholdCurve, threshold: float) -> str:
-    return wording.duration(threshold, curve.unit, 6) if curve.unit else wording.number(threshold, 6)
-
-
-def _range_in_words(curve: ThresholdCurve) -> str:
-    low, high = curve.nearly_as_good
-    if low == high:
-        return f"Only {_amount(curve, low)} is within {NEARLY:.0%} of the best."
-    reach = f"to {_amount(curve, high)}" if math.isfinite(high) else "upwards"
-    return f"Anything from {_amount(curve, low)} {reach} is within {NEARLY:.0%} of the best."
 
 
 def threshold_figure(curve: ThresholdCurve, domain: Domain) -> Figure:
@@ -39,7 +24,7 @@ def threshold_figure(curve: ThresholdCurve, domain: Domain) -> Figure:
     bottom, top = min(lows.min(), highs.min()), max(lows.max(), highs.max())
     y = Axis.linear(bottom - (top - bottom) / 12, top + (top - bottom) / 12, name)
 
-    caption = f"{_range_in_words(curve)} {'Lower' if sign < 0 else 'Higher'} is better."
+    caption = f"{'Lower' if sign < 0 else 'Higher'} is better, and {range_in_words(curve)}."
     chart = Chart(x, y, f"The {name} against {curve.label}. {caption}", height=220)
     chart.box("good", np.clip(curve.nearly_as_good, x.low, x.high).tolist(), meaning="nearly as good")
     chart.band("noise", thresholds, lows, highs, "95% interval")
@@ -47,5 +32,5 @@ def threshold_figure(curve: ThresholdCurve, domain: Domain) -> Figure:
     for threshold, value in zip(thresholds, values, strict=True):
         chart.dot("truth small", threshold, value)
     chart.rule("chosen", curve.chosen)
-    chart.flag(curve.chosen, f"advised: {_amount(curve, curve.chosen)}")
+    chart.flag(curve.chosen, f"advised: {threshold_in_words(curve, curve.chosen)}")
     return Figure(curve.label, [chart], caption)

@@ -13,6 +13,10 @@ import tempo
 from tempo.api.evaluating import drivers
 from tempo.evaluation.compare import compare
 from tempo.explaining import explain
+from tempo.explaining.conditions import Learner
+from tempo.explaining.rules import Feature
+from tempo.explaining.standing import Standing
+from tempo.explaining.trials import Trials
 from tempo.progress import limits
 
 
@@ -53,7 +57,7 @@ def test_one_clock_gives_the_best_age_and_its_curve_at_any_scale(scale):
     age, (curve,) = threshold_in(advice.rules["swap"]), advice.curves
     assert age == pytest.approx(best * scale, rel=0.03)
     assert age == pytest.approx(policy.decide().review_in, rel=0.005)
-    assert re.fullmatch(r"swap once wear is [\d.,]+ hours old\.", advice.sentences[0])
+    assert re.fullmatch(r"swap once the wear clock reaches [\d.,]+ hours\.", advice.sentences[0])
     assert advice.is_whole
     for threshold, value in zip(curve.thresholds, curve.values, strict=True):
         assert abs(value.value + cost(threshold / scale)) < 2.5 * value.half_width
@@ -151,7 +155,7 @@ ROUTING = {
 
 def test_like_members_share_a_rule_that_can_be_pasted_as_a_baseline():
     policy, advice = advise(ROUTING)
-    assert advice.sentences == ("send any of the desks when its queue is the lowest.",)
+    assert advice.sentences == ("for each of the desks, send when its queue is the lowest.",)
     pasted = tempo.Domain.from_dict({**ROUTING, "baselines": {"advice": dict(advice.rules)}})
     saving = tempo.evaluate(pasted, policy, runs=200, seed=5).savings["advice"]
     assert abs(saving.value) <= 2 * saving.half_width + 1e-9
@@ -200,3 +204,48 @@ def test_the_advice_is_reproducible_and_survives_a_limit():
         cut_short = explain(policy, evaluation, 3)
     assert cut_short.rules is None
     assert "tempo decide" in cut_short.sentences[0]
+
+
+def test_a_rare_action_that_needs_two_tests_is_not_lost_to_a_small_pure_pocket():
+    x, y, z = np.indices((6, 6, 60)).reshape(3, -1)
+    wanted = (x >= 5) & (y >= 5) | (x == 0) & (y == 0) & (z == 0)
+    z = np.where((x == 0) & (y == 0) & (z == 0), 99, z)
+    features = [Feature("whole", name, (f"{name} < {{}}", f"{name} >= {{}}"), ("", "")) for name in "xyz"]
+    (clause,) = Learner(features, [x, y, z]).learn(1.0 * wanted, 1.0 * ~wanted, share=0.1).clauses
+    assert sorted(test.code for test in clause) == ["x >= 5", "y >= 5"]
+
+
+def test_rules_are_weighed_against_the_baseline_on_the_same_runs():
+    """By the renewal formula the best age is 0.42, and the further below it, the worse."""
+    ages = 0.3, 0.25, 0.35
+    baselines = {f"at_{round(100 * age)}": {"swap": f"age(wear) >= {age}"} for age in ages}
+    policy = tempo.plan(tempo.Domain.from_dict(replacement(3, 1, 8) | {"baselines": baselines}))
+    evaluation = compare(drivers(policy.domain, policy)[:2], 0, effort=0.02)
+    trials = Trials(policy, evaluation, 1, 100_000, 9)
+    same, worse, better = (Standing.of(trials.of_baseline(name), trials, evaluation) for name in baselines)
+    assert (same.objection(0), better.objection(0)) == ("", "")
+    assert "about as well as your baseline at_30" in same.note() and "still beat" in better.note()
+    assert "as well as your baseline at_30, so keep that" in worse.objection(0)
+
+
+def test_a_fleet_with_falling_hazards_is_told_to_act_while_young():
+    document = {
+        "sets": {"units": "range(70)"},
+        "resources": {"nurse": 70},
+        "state": {"watched[j in units]": False},
+        "events": {
+            "fail[j in units]": {"after": "weibull(shape=0.5, scale=60)", "cost": "1 if watched[j] else 30"},
+            "shift[j in units]": {
+                "when": "watched[j]",
+                "uses": "nurse",
+                "after": "exponential(mean=1)",
+                "do": "watched[j] = false",
+            },
+        },
+        "actions": {"watch[j in units]": {"when": "not watched[j]", "do": "watched[j] = true", "cost": 0.5}},
+        "objective": "average",
+    }
+    policy = tempo.plan(tempo.Domain.from_dict(document), engine="approximate", controller="belief")
+    advice = explain(policy, compare(drivers(policy.domain, policy), 0, runs=2, horizon=10), 0)
+    assert advice.sentences[0].startswith("watch until its fail clock reaches")
+    assert advice.occasions[0].until == pytest.approx(29**2 / 60, rel=0.25)  # where the hazard times 29 falls to 0.5

@@ -147,7 +147,7 @@ def test_a_cost_curve_is_upright_and_an_open_range_reaches_the_edge():
         np.array([[10, 5], [20, 2], [40, 2.01]]), abs=0.01
     )
     assert sorted(set(shapes(figure.charts[0], "area good")[0][:, 0])) == pytest.approx([18, 40], abs=0.01)
-    assert "from 18 hours upwards" in figure.caption
+    assert "from 18 hours up" in figure.caption
 
 
 def test_the_timeline_shows_the_posterior_over_phases():
