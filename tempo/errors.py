@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from difflib import get_close_matches
 
+# Users' text is quoted in messages, and a terminal would obey its control characters.
+_SHOWN = {code: f"\\x{code:02x}" for code in (*range(32), *range(127, 160)) if chr(code) not in "\t\n"}
+
 
 @dataclass(frozen=True)
 class Place:
@@ -26,7 +29,8 @@ class TempoError(Exception):
         self.cause, self.remedy, self.place = cause, remedy, place
 
     def __str__(self) -> str:
-        return f"{self.place}: {self.cause}. {self.remedy}." if self.place else f"{self.cause}. {self.remedy}."
+        text = f"{self.place}: {self.cause}. {self.remedy}." if self.place else f"{self.cause}. {self.remedy}."
+        return text.translate(_SHOWN)
 
 
 class InputError(TempoError, ValueError):

@@ -27,6 +27,10 @@ from tempo.progress import log
 
 FORMATS = ("prism", "csv")
 MOST_STATES = 5_000_000  # to list for a table, or to look into before a model is posed
+_MANY_STATES = 100_000
+_SLOW = (
+    "Storm can take many minutes for a long-run average over so many phases. Export with fewer, such as --phases 20."
+)
 
 
 @dataclass(frozen=True)
@@ -120,7 +124,9 @@ def _model(domain: Domain, policy: Policy | None, options: Options, file: Path |
     is_sortable = listed and all(fits(listed.mdp.slots, orbit) for orbit in listed.mdp.orbits)
     posing = pose(domain.objective, listed)
     model = write_automaton(listed.mdp if listed and is_sortable else compile_mdp(dynamics, laws), posing)
-    return Export("prism", model.text, file, model.property, model.factor, model.offset, posing.notes)
+    is_slow = domain.objective.kind == "average" and listed and len(listed.keys) > _MANY_STATES and any(laws)
+    notes = posing.notes + (_SLOW,) * bool(is_slow)
+    return Export("prism", model.text, file, model.property, model.factor, model.offset, notes)
 
 
 def _table(domain: Domain, policy: Policy | None, options: Options, file: Path | None) -> Export:

@@ -126,6 +126,8 @@ class _Composer:
             line = mark.line if (mark := start or error.problem_mark) else line
             if "'\\t'" in problem:
                 remedy = "Indent with spaces, not tabs"
+            elif "'`'" in problem:
+                remedy = "Remove the backticks, such as those around a block of code"
             elif self.flow_depth or "flow" in context:
                 remedy = f"{_QUOTES}, and close every bracket"
             else:

@@ -69,7 +69,7 @@ def _remedy(text: str) -> str:
 
 
 def excerpt(source: str | ast.AST) -> str:
-    text = source if isinstance(source, str) else ast.unparse(source)
+    text = " ".join(source.split()) if isinstance(source, str) else ast.unparse(source)
     return text if len(text) <= 80 else text[:77] + "..."
 
 

@@ -21,6 +21,7 @@ from tempo.prism.syntax import Syntax, branches, parts, unsupported
 from tempo.prism.terms import Reader, joined
 
 MOST_BRANCHES = 50_000
+_DELAYS = {"@W": "@W(scale, shape)", "@L": "@L(mean, sigma)", "@U": "@U(low, high)"}
 _WORTH_MERGING = 4  # times as many combinations as commands
 
 
@@ -180,13 +181,15 @@ class _ModuleReader:
 def _delay(tree: Syntax, reader: Reader) -> str:
     kind, *arguments = tree.children
     first, second = (reader.fixed(argument, "double", f"An argument of {kind}").value for argument in arguments)
-    if kind == "@W":
+    if kind not in _DELAYS:
+        raise InputError(
+            *unsupported(f"The delay {kind}", f"Use one of {', '.join(_DELAYS.values())}"), reader.place(tree)
+        )
+    if kind == "@W" and min(first, second) > 0:
         return f"weibull(scale={first!r}, shape={second!r})"
-    if kind == "@U":
+    if kind == "@U" and 0 <= first <= second and second > 0:
         return f"uniform(low={first!r}, high={second!r})"
-    if kind != "@L":
-        remedy = "Use @W(scale, shape), @L(mean, sigma) or @U(low, high)"
-        raise InputError(*unsupported(f"The delay {kind}", remedy), reader.place(tree))
-    if first <= 0:
-        raise InputError(f"The mean of @L is {first:g}", "Give the mean of the delay itself", reader.place(tree))
-    return f"lognormal(mu={math.log(first) - second * second / 2!r}, sigma={second!r})"
+    if kind == "@L" and first > 0 and 0 < second < 1e100:
+        return f"lognormal(mu={math.log(first) - second * second / 2!r}, sigma={second!r})"
+    remedy = f"Write {_DELAYS[kind]} with positive numbers" + ", the smaller one first" * (kind == "@U")
+    raise InputError(f"{kind}({first:g}, {second:g}) is not a delay", remedy, reader.place(tree))

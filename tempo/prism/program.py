@@ -165,6 +165,8 @@ class Program:
 
     def _kind(self) -> str:
         kinds = branches(self.tree, "kind")
+        if not self.tree.children:
+            raise InputError("The file is empty", "Start from `tempo example two_servers`", Place(self.source))
         if len(kinds) != 1:
             cause = "The model has two types" if kinds else "The model has no type, which PRISM takes to mean 'mdp'"
             place = self.place(kinds[1]) if kinds else Place(self.source, 1)

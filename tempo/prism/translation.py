@@ -63,8 +63,10 @@ class _Translation:
         check_rewards(program, labels)
         if not (property := (property or "").strip()):
             raise InputError("The model needs a property", "Give one, such as --property 'R=? [S]'", self.file)
-        deadlock = ~joined(ops.ANY, [_is_enabled(command) for command in commands])
-        query = read_query(property, program, labels, {'"init"': at_start, '"deadlock"': deadlock})
+        built_in = {'"init"': at_start}
+        if '"deadlock"' in property:
+            built_in['"deadlock"'] = ~joined(ops.ANY, [_is_enabled(command) for command in commands])
+        query = read_query(property, program, labels, built_in)
         self.sign = -1 if query.best == "min" else 1
         objective = self.objective(query)
         self.transitions(commands, query)

@@ -49,6 +49,10 @@ def test_the_default_phases_are_those_of_plan(bundled, agrees):
     agrees(bundled("foreman"))
 
 
+def test_a_long_run_average_over_many_phases_gets_a_warning(bundled):
+    assert "--phases 20" in tempo.export(bundled("shared_shutdown"), phases=250).warnings[0]
+
+
 def test_members_are_counted_or_listed(bundled, agrees):
     domain = bundled("pumps", n=3)
     counted, listed = (agrees(domain, phases=2, symmetry=symmetry).text for symmetry in (True, False))

@@ -162,6 +162,7 @@ def test_a_bad_delay(tmp_path, delay, cause, remedy):
         ("events:", "rewards:\n  r[i in units]: 1\nevents:", 13, "no families in rewards", "sum("),
         ("events:", "events:\n  e[i in units]: {do: 'up[i in units] = 0'}", 13, "'i' is in use", "another name"),
         ("events:", "---\nevents:", 13, "second YAML document", "Remove"),
+        ("constants:", "```yaml\nconstants:", 1, "not valid YAML", "backticks"),
         ("constants:", "%YAML 1.3\n---\nconstants:", 1, "not valid YAML", "YAML 1.2"),
     ],
 )
@@ -184,6 +185,11 @@ def test_a_bad_definition(tmp_path, old, new, line, cause, remedy):
 def test_a_bad_rule(tmp_path, rule, cause, remedy):
     text = f"{BASE}actions:\n  fix[i in units]: {{cost: 1}}\nbaselines:\n  mine:\n    {rule}\n"
     assert_refused(tmp_path, text, 19, cause, remedy)
+
+
+def test_control_characters_are_shown_and_not_sent_to_the_terminal(tmp_path):
+    with pytest.raises(InputError, match=r"'\\x1b\[0m' cannot be read"):
+        read(tmp_path, BASE + '    when: "\\e[0m"')
 
 
 def test_an_alias_bomb(tmp_path):
