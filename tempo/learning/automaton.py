@@ -5,16 +5,17 @@ gives the next state, and there the case ends or goes on.
 """
 
 import json
-import math
 from dataclasses import asdict, dataclass, field
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
 from tempo import wording
-from tempo.arrays import Floats, Ints
+from tempo.arrays import Floats
 from tempo.files import PathLike, write_text
 from tempo.learning.positions import ENDS, FIRST_SYMBOL, Blocks
+from tempo.learning.transitions import Transitions
 
 FORMAT, VERSION = "tempo-automaton", 1
 
@@ -103,15 +104,17 @@ class Automaton:
     def _codes(self) -> dict[str, int]:
         return {symbol: code for code, symbol in enumerate(self.symbols)}
 
-    def table(self) -> Ints:
-        """The next state by symbol, cell between `cuts` and state. An unknown symbol, the last, changes nothing."""
+    def table(self) -> Transitions:
+        """For the cells between `cuts`. An unknown symbol, the last, changes nothing."""
         cuts, codes = self.cuts, self._codes()
-        table = np.empty((len(codes) + 1, len(cuts) + 1, self.states), np.int32)
-        table[:-1], table[-1] = np.array(self.usual_targets)[:, None, None], np.arange(self.states)
-        for edge in self.edges:
-            low, high = np.searchsorted(cuts, [edge.low, edge.high or math.inf], "right")
-            table[codes[edge.symbol], low : high if edge.high else None, edge.source] = edge.target
-        return table
+        table = Transitions.by_symbol(np.array([*self.usual_targets, 0]), self.states, len(cuts) + 1)
+        table.rows[-1], guarded = np.arange(self.states), []
+        for (source, symbol), edges in groupby(self.edges, lambda edge: (edge.source, edge.symbol)):
+            lows, targets = zip(*((edge.low, edge.target) for edge in edges), strict=True)
+            table.rows[codes[symbol], source] = targets[0] if len(targets) == 1 else self.states + len(guarded)
+            if len(targets) > 1:
+                guarded.append(np.array(targets)[np.searchsorted(lows[1:], np.append(0, cuts), "right")])
+        return Transitions.of(table.rows, np.vstack([table.targets, *guarded]))
 
     def to_json(self) -> dict[str, Any]:
         derived = {"states": self.states, "events": self.events, "end_probabilities": self.end_probabilities}

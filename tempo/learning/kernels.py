@@ -1,27 +1,43 @@
-"""The loops over a log's positions. An automaton is `table[symbol, cell, state]`, which holds the next state."""
+"""The loops over a log's positions. An automaton is the `rows` and `targets` of its `Transitions`."""
 
 from tempo.arrays import Bools, Floats, Ints
-from tempo.jit import kernel
+from tempo.jit import kernel, uint32
 
 
 @kernel
-def walk(table: Ints, symbols: Ints, cells: Ints, features: Ints, states: Ints, flow: Ints, counts: Ints) -> None:
-    """Find the state at each position, and count moves as `flow[state, symbol, cell]` and features by state."""
-    state = 0
+def walk(
+    rows: Ints,
+    targets: Ints,
+    symbols: Ints,
+    cells: Ints,
+    features: Ints,
+    states: Ints,
+    moves: Ints,
+    flow: Ints,
+    counts: Ints,
+) -> None:
+    """Find the state at each position, and count the features by state.
+
+    `moves[state, symbol]` numbers the moves from 1 as they come, and `flow[move, cell]` counts them.
+    """
+    state = made = 0
     for at in range(len(symbols)):
-        states[at] = state
+        states[at], symbol = state, symbols[at]
         for block in range(3):
             counts[state, features[at, block]] += 1
-        if symbols[at] < 0:
+        if symbol < 0:
             state = 0
-        else:
-            flow[state, symbols[at], cells[at]] += 1
-            state = table[symbols[at], cells[at], state]
+            continue
+        if moves[state, symbol] == 0:
+            moves[state, symbol] = made = made + 1
+        flow[moves[state, symbol], cells[at]] += 1
+        state = targets[rows[symbol, state], cells[at]]
 
 
 @kernel
 def fold(
-    table: Ints,
+    rows: Ints,
+    targets: Ints,
     symbols: Ints,
     cells: Ints,
     features: Ints,
@@ -32,12 +48,13 @@ def fold(
     visits: Ints,
     visited: Ints,
 ) -> None:
-    """Run each tail from `start` until it ends or takes an open edge, which is a negative entry of the table.
+    """Run each tail from `start` until it ends or takes an open edge, whose target is -1 less its first cell.
 
-    That entry goes to `stops`, and the position after it to `tails`. Each state keeps its first `visits`.
+    That edge goes to `stops`, as a flat index by source, symbol and first cell, and the position after it to `tails`.
+    Each state keeps its first `visits`.
     """
     for k in range(len(tails)):
-        at, state = tails[k], start
+        at, state, stops[k] = tails[k], start, -1
         while state >= 0:
             for block in range(3):
                 counts[state, features[at, block]] += 1
@@ -46,9 +63,11 @@ def fold(
                 visited[state] += 1
             if symbols[at] < 0:
                 break
-            state = table[symbols[at], cells[at], state]
+            source, state = state, targets[rows[symbols[at], state], cells[at]]
+            if state < 0:
+                stops[k] = (source * len(rows) + symbols[at]) * targets.shape[1] - 1 - state
             at += 1
-        tails[k], stops[k] = at, state
+        tails[k] = at
 
 
 @kernel
@@ -67,21 +86,23 @@ def tally(children: Ints, symbols: Ints, features: Ints, tails: Ints, groups: In
 
 @kernel
 def futures(
-    table: Ints,
+    rows: Ints,
+    targets: Ints,
     symbols: Ints,
     cells: Ints,
     features: Ints,
     states: Ints,
-    slots: Ints,
+    moves: Ints,
+    pieces: Ints,
     logs: Floats,
     rest: Floats,
     worth: Floats,
 ) -> None:
-    """`worth[slot, state]` is the log-likelihood of all that follows the slot's moves, if they led to that state.
+    """`worth[piece, state]` is the log-likelihood of all that follows the piece's events, if they led to that state.
 
-    `slots[state, symbol, cell]` numbers the moves, `logs` is by feature and state, and `rest` is two rows of scratch.
+    `pieces` is by move, as in `moves`, and cell. `logs` is by feature and state, and `rest` is two rows of scratch.
     """
-    size = table.shape[2]
+    size = rows.shape[1]
     for at in range(len(symbols) - 1, -1, -1):
         now, later = at & 1, 1 - (at & 1)
         ending, symbol, cell = features[at, 0], symbols[at], cells[at]
@@ -89,33 +110,33 @@ def futures(
             for state in range(size):
                 rest[now, state] = logs[ending, state]
             continue
-        slot, shown, timing = slots[states[at], symbol, cell], features[at, 1], features[at, 2]
+        piece, shown, timing = pieces[moves[states[at], symbol], cell], features[at, 1], features[at, 2]
         for state in range(size):
-            worth[slot, state] += rest[later, state]
+            worth[piece, state] += rest[later, state]
             rest[now, state] = logs[ending, state] + logs[shown, state] + logs[timing, state]
         for state in range(size):
-            rest[now, state] += rest[later, table[symbol, cell, state]]
+            rest[now, state] += rest[later, uint32(targets[uint32(rows[symbol, state]), uint32(cell)])]
 
 
 @kernel
 def segment(
     worth: Floats, bounds: Ints, prices: Floats, guard_price: float, best: Floats, cut: Bools, targets: Ints
 ) -> None:
-    """Viterbi: the targets of the slots `bounds[e]:bounds[e + 1]` of each move e, for the most worth less prices.
+    """Viterbi: the targets of the pieces `bounds[e]:bounds[e + 1]` of each move e, for the most worth less prices.
 
     Each run of one target costs `prices[e, target]`, and each change `guard_price`. `best` and `cut` are scratch.
     """
     for move in range(len(bounds) - 1):
         first, lead = bounds[move], 0.0
-        for slot in range(first, bounds[move + 1]):
+        for piece in range(first, bounds[move + 1]):
             leader = 0
             for state in range(len(best)):
                 fresh = lead - prices[move, state]
-                cut[slot, state] = slot == first or fresh > best[state]
-                best[state] = worth[slot, state] + (fresh if cut[slot, state] else best[state])
+                cut[piece, state] = piece == first or fresh > best[state]
+                best[state] = worth[piece, state] + (fresh if cut[piece, state] else best[state])
                 if best[state] > best[leader]:
                     leader = state
-            targets[slot], lead = leader, best[leader] - guard_price
-        for slot in range(bounds[move + 1] - 1, first, -1):
-            if not cut[slot, targets[slot]]:
-                targets[slot - 1] = targets[slot]
+            targets[piece], lead = leader, best[leader] - guard_price
+        for piece in range(bounds[move + 1] - 1, first, -1):
+            if not cut[piece, targets[piece]]:
+                targets[piece - 1] = targets[piece]

@@ -5,20 +5,22 @@ from dataclasses import replace
 
 import numpy as np
 
-from tempo.arrays import Floats, Ints
+from tempo.arrays import Floats
 from tempo.errors import InputError, Place, suggest
 from tempo.jit import start_numba
 from tempo.learning.automaton import Automaton, Edge
 from tempo.learning.comparing import TESTS
 from tempo.learning.events import MOST_SYMBOLS, EventLog
-from tempo.learning.evidence import Prior, Run, likeliest_weights
-from tempo.learning.merging import MOST_STATES, Merger
+from tempo.learning.evidence import Prior, likeliest_weights
+from tempo.learning.merging import Merger
 from tempo.learning.positions import ENDS, GOES_ON, Positions, even_cuts
 from tempo.learning.refining import Refiner
+from tempo.learning.runs import Run
+from tempo.learning.transitions import Transitions, most_states
 
 MOST_BINS = 100
 
-_MOST_CELLS, _MOST_ENTRIES = 256, 6_250_000  # of the table of an automaton
+_LEAST_CELLS, _MOST_CELLS, _MOST_ENTRIES = 8, 256, 2_000_000  # cells, and cells times moves
 _MOST_DEFAULT_BINS = 16
 _MANY_CASES = 1000
 _NO_CUTS = np.empty(0)
@@ -45,8 +47,8 @@ def learn_log(log: EventLog, test: str | None, significance: float, bins: int | 
     started, test = time.perf_counter(), test or ("alergia" if log.delays is None else "lr")
     ascending = np.zeros(1) if log.delays is None else np.sort(log.delays)
     bin_edges = even_cuts(ascending, bins or int(np.clip(round(len(ascending) ** 0.25), 2, _MOST_DEFAULT_BINS)))
-    most_moves = len(log.symbols) * max(len(log.symbols), MOST_STATES)
-    cuts = even_cuts(ascending, min(_MOST_CELLS, _MOST_ENTRIES // most_moves))
+    moves = np.count_nonzero(np.bincount(log.codes[:-1] * len(log.symbols) + log.codes[1:]))  # of a Markov chain
+    cuts = even_cuts(ascending, int(np.clip(_MOST_ENTRIES // (moves + 1), _LEAST_CELLS, _MOST_CELLS)))
     data = Positions.of(log, *((_NO_CUTS, _NO_CUTS) if test == "alergia" else (cuts, bin_edges)))
     run, notes = Run(data, Merger(data, TESTS[test], significance).run()), list(log.notes)
     if refine:
@@ -56,9 +58,10 @@ def learn_log(log: EventLog, test: str | None, significance: float, bins: int | 
             notes.append("Refining stopped at its limit of work, so a better automaton may exist.")
         if len(finer := _finer_cuts(run, log, ascending)) and refiner.work_left > 0:
             data = Positions.of(log, finer, bin_edges)
-            run = Refiner(data).refine(run.table[:, np.searchsorted(cuts, np.append(0, finer), "right")])
-    if run.size >= MOST_STATES:
-        notes.append(f"The search adds no states beyond {MOST_STATES}, so a better automaton may exist.")
+            targets = run.table.targets[:, np.searchsorted(cuts, np.append(0, finer), "right")]
+            run = Refiner(data).refine(Transitions.of(run.table.rows, targets))
+    if run.size >= (most := most_states(data.alphabet)):
+        notes.append(f"The search adds no states beyond {most}, so a better automaton may exist.")
     if ascending[-1] > 0:  # an empty last bin makes a delay far beyond all others unlikely
         bin_edges = np.append(bin_edges, 2 * ascending[-1])
     automaton = _counted(Run(Positions.of(log, data.cuts, bin_edges), _in_order(_with_own_end(run))), log, bin_edges)
@@ -66,10 +69,10 @@ def learn_log(log: EventLog, test: str | None, significance: float, bins: int | 
     return replace(automaton, test=test, significance=significance, notes=tuple(notes), seconds=seconds)
 
 
-def _markov_chain(data: Positions) -> Ints:
+def _markov_chain(data: Positions) -> Transitions:
     """One state for each symbol, the commonest first."""
     targets = 1 + np.argsort(np.argsort(-np.bincount(data.symbols + 1, minlength=data.alphabet + 1)[1:], kind="stable"))
-    return np.broadcast_to(targets[:, None, None], (data.alphabet, len(data.cuts) + 1, targets.max() + 1))
+    return Transitions.by_symbol(targets, data.alphabet + 1, len(data.cuts) + 1)
 
 
 def _refined(run: Run, refiner: Refiner) -> Run:
@@ -86,13 +89,12 @@ def _refined(run: Run, refiner: Refiner) -> Run:
 
 def _finer_cuts(run: Run, log: EventLog, ascending: Floats) -> Floats:
     """The guards, and cuts among the delays of each guard's own move that lie near it. None if cells are exact."""
-    guards, cuts = np.flatnonzero(run.new_edge & ~run.new_move), run.data.cuts
+    guards, cuts = run.guards, run.data.cuts
     if log.delays is None or not 0 < len(guards) <= len(cuts) // 4 or len(cuts) == np.count_nonzero(np.diff(ascending)):
         return _NO_CUTS
-    events = run.data.symbols >= 0
-    slots = run.slot_numbers()[run.states[events], log.codes, run.data.cells[events]]
+    slots = run.pieces_of_events(np.ones(len(run.flow), bool))
     near = [np.sort(log.delays[(slots == guard) | (slots == guard - 1)]) for guard in guards]
-    present = cuts[(np.diff(run.table, axis=1) != 0).any(axis=(0, 2))]
+    present = cuts[np.diff(run.table.targets).any(axis=0)]
     return np.unique(np.concatenate([present, *(even_cuts(delays, len(cuts) // len(guards)) for delays in near)]))
 
 
@@ -100,21 +102,19 @@ def _with_own_end(run: Run) -> Run:
     """The evidence cannot tell the start, which shows nothing about ending, from a state in which all cases end."""
     if run.counts[0, GOES_ON] or not run.counts[0, ENDS]:
         return run
-    table = np.where(run.table == 0, run.size, run.table)
-    return Run(run.data, np.concatenate([table, table[:, :, :1]], axis=2))
+    return Run(run.data, run.table.with_copy(0).diverted(0, run.size))
 
 
-def _in_order(run: Run) -> Ints:
+def _in_order(run: Run) -> Transitions:
     """The table, with the states numbered breadth first and the busiest edges first."""
     traffic = np.zeros((run.size, run.size))
     np.add.at(traffic, (run.sources, run.targets), run.flow)
-    order = [0]
+    order, met = [0], np.arange(run.size) == 0
     for state in order:
-        busiest = np.argsort(-traffic[state], kind="stable")[: np.count_nonzero(traffic[state])].tolist()
-        order += [target for target in busiest if target not in order]
-    numbers = np.zeros(run.size, np.int32)
-    numbers[order] = np.arange(len(order))
-    return numbers[run.table[:, :, order]]
+        new = np.flatnonzero((traffic[state] > 0) & ~met)
+        met[new] = True
+        order += new[np.argsort(-traffic[state, new], kind="stable")].tolist()
+    return run.tidied(np.array(order))
 
 
 def _edges(run: Run, symbols: tuple[str, ...]) -> tuple[Edge, ...]:

@@ -6,7 +6,9 @@ most like it, the start included, or turns red if all differ. Folding its tails 
 determinization: they follow the red guards, and join the trees of the blue states that they come to.
 """
 
-from dataclasses import dataclass, field
+import heapq
+from collections import Counter, defaultdict
+from itertools import pairwise
 
 import numpy as np
 
@@ -14,22 +16,13 @@ from tempo.arrays import Floats, Ints
 from tempo.learning import kernels, prefix_tree
 from tempo.learning.comparing import Test
 from tempo.learning.positions import ENDS, GOES_ON, Positions, even_cuts
+from tempo.learning.transitions import Transitions, most_states
 from tempo.progress import checkpoint
-
-MOST_STATES = 250
 
 _MOST_TAILS = 4000  # of one state in one test
 _SPLIT_POINTS = 16
-
-
-@dataclass
-class _Blue:
-    """The end of the edge from a red state, for a symbol and a range of cells."""
-
-    source: int
-    symbol: int
-    cells: slice
-    tails: list[Ints] = field(default_factory=list)
+_FIRST_TRIED = 16  # red states
+_FEW_SYMBOLS = 16
 
 
 def _thinned(tails: Ints) -> Ints:
@@ -41,61 +34,76 @@ def _points(cells: Ints) -> Floats:
 
 
 class Merger:
+    """A blue state goes by the number of its open edge: see `kernels.fold`."""
+
     def __init__(self, data: Positions, test: Test, significance: float) -> None:
         self.data, self.test, self.significance = data, test, significance
-        self.table = np.zeros((data.alphabet, len(data.cuts) + 1, MOST_STATES), np.int32)
-        self.counts = np.zeros((MOST_STATES, data.width + 1), np.int32)
-        self.visits, self.visited = np.empty((MOST_STATES, _MOST_TAILS), np.int64), np.zeros(MOST_STATES, np.int64)
+        self.most = most = most_states(data.alphabet)
+        self.table = Transitions.by_symbol(np.full(data.alphabet, most), most + 1, len(data.cuts) + 1)
+        self.table.targets[most] = -1  # the row of the moves that are open for all delays
+        self.counts = np.zeros((most, data.width + 1), np.int32)
+        self.visits, self.visited = np.empty((most, _MOST_TAILS), np.int64), np.zeros(most, np.int64)
         self.reds = 1
-        self.blues: list[_Blue] = []
-        self.waiting = np.zeros(0, int)  # the number of tails of each blue state
+        self.blues: defaultdict[int, list[Ints]] = defaultdict(list)
+        self.waiting = Counter[int]()  # the number of tails of each
+        self.queue: list[tuple[int, int]] = []  # a heap, in which a blue state has an entry for each size it has had
 
-    def run(self) -> Ints:
-        """The table of the automaton. Moves that the log never makes lead to the start."""
+    def run(self) -> Transitions:
+        """Moves that the log never makes lead to the start."""
         self._fold(self.data.starts.copy(), 0)
-        while self.waiting[number := int(self.waiting.argmax())]:
-            checkpoint(f"Merging states: {self.reds} so far")
-            blue = self.blues[number]
-            tails, blue.tails = np.concatenate(blue.tails), []
-            self.waiting[number] = 0
-            sample = _thinned(tails)
-            tree = prefix_tree.grow(self.data, sample)
-            if (cell := self._split_point(sample, tree)) is not None:
-                early = self.data.cells[tails - 1] < cell
-                self._open(_Blue(blue.source, blue.symbol, slice(blue.cells.start, cell)), tails[early])
-                self._open(_Blue(blue.source, blue.symbol, slice(cell, blue.cells.stop)), tails[~early])
-                continue
-            target = self.table[blue.symbol, blue.cells, blue.source] = self._most_alike(sample, tree)
-            self.reds = max(self.reds, target + 1)
-            self._fold(tails, target)
-        return np.maximum(self.table[:, :, : self.reds], 0)
+        while self.queue:
+            size, blue = heapq.heappop(self.queue)
+            if self.waiting[blue] == -size:
+                checkpoint(f"Merging states: {self.reds} so far")
+                del self.waiting[blue]
+                self._decide(blue, np.concatenate(self.blues.pop(blue)))
+        rows, targets = self.table.rows[:, : self.reds], self.table.targets
+        return Transitions.of(rows, np.where((targets >= 0) & (targets < self.reds), targets, 0))
 
-    def _open(self, blue: _Blue, tails: Ints) -> None:
-        self.table[blue.symbol, blue.cells, blue.source] = -1 - len(self.blues)
-        self.waiting = np.append(self.waiting, len(tails))
-        self.blues.append(blue)
-        blue.tails.append(tails)
+    def _decide(self, blue: int, tails: Ints) -> None:
+        move, low = divmod(blue, self.table.cells)
+        source, symbol = divmod(move, self.data.alphabet)
+        sample, row = _thinned(tails), self.table.rows[symbol, source]
+        tree, targets = prefix_tree.grow(self.data, sample), self.table.targets[row]
+        if (cell := self._split_point(sample, tree)) is not None:
+            late = (targets == -1 - low) & (np.arange(len(targets)) >= cell)
+            self.table = self.table.changed([symbol], [source], [np.where(late, -1 - cell, targets)])
+            early = self.data.cells[tails - 1] < cell
+            self._wait(blue, tails[early])
+            self._wait(blue - low + cell, tails[~early])
+            return
+        target = self._most_alike(sample, tree)
+        if row == self.most:
+            self.table.rows[symbol, source] = target
+        else:
+            targets[targets == -1 - low] = target
+        self.reds = max(self.reds, target + 1)
+        self._fold(tails, target)
+
+    def _wait(self, blue: int, tails: Ints) -> None:
+        self.blues[blue].append(tails)
+        self.waiting[blue] += len(tails)
+        heapq.heappush(self.queue, (-self.waiting[blue], blue))
 
     def _fold(self, tails: Ints, state: int) -> None:
-        data, stops = self.data, np.empty(len(tails), np.int64)
-        if not self.visited[state]:  # a new red state: all of its edges are open
-            for symbol in range(data.alphabet):
-                self.table[symbol, :, state] = -1 - len(self.blues)
-                self.blues.append(_Blue(state, symbol, slice(0, None)))
-            self.waiting = np.append(self.waiting, np.zeros(data.alphabet, int))
-        arrays = self.table, data.symbols, data.cells, data.features
-        kernels.fold(*arrays, state, tails, stops, self.counts, self.visits, self.visited)
-        tails, numbers = tails[stops < 0], -1 - stops[stops < 0]
-        order = np.argsort(numbers, kind="stable")
-        reached, firsts = np.unique(numbers[order], return_index=True)
-        for number, part in zip(reached.tolist(), np.split(tails[order], firsts)[1:], strict=True):
-            self.blues[number].tails.append(part)
-            self.waiting[number] += len(part)
+        table, stops = self.table, np.empty(len(tails), np.int64)
+        tallies = self.counts, self.visits, self.visited
+        kernels.fold(table.rows, table.targets, *self.data.arrays, state, tails, stops, *tallies)
+        order = np.argsort(stops, kind="stable")
+        tails, stops = tails[order], stops[order]
+        firsts = np.flatnonzero(np.diff(stops, prepend=-1))
+        for blue, (first, beyond) in zip(stops[firsts].tolist(), pairwise([*firsts.tolist(), None]), strict=True):
+            self._wait(blue, tails[first:beyond])
 
     def _excess(self, one: Floats, other: Floats, tries: int = 1) -> Floats:
         """The test runs twice, on the roots and on the whole trees, where a clear difference of roots could drown."""
+        blocks = self.data.blocks
+        if self.data.alphabet > _FEW_SYMBOLS:
+            features, blocks = blocks.narrowed(one.any(axis=0) | other.any(axis=0))
+            nodes = np.arange(len(features))[:, None]
+            one, other = one[:, nodes, features], other[:, nodes, features]
         one, other = np.broadcast_arrays(one, other)
-        return self.test(one, other, self.data.blocks, self.significance / (2 * tries))
+        return self.test(one, other, blocks, self.significance / (2 * tries))
 
     def _split_point(self, tails: Ints, tree: Ints) -> int | None:
         """The first late cell of the best split: a rough scan decides whether to split, and a fine one where."""
@@ -116,20 +124,31 @@ class Merger:
         return np.maximum(*(self._excess(early[:, :end], late[:, :end], len(points)) for end in (1, None)))
 
     def _most_alike(self, tails: Ints, tree: Ints) -> int:
-        """A red state, or the next free number if all of them differ."""
-        data, roots = self.data, self.counts[: self.reds, :-1].astype(float)
-        own = prefix_tree.count(data, tree, tails)
-        excess = self._excess(own[:, :1], roots[:, None])
-        if not own[0, 0, GOES_ON] and not roots[0, ENDS]:
-            excess[0] = np.inf  # these tails all end, and the start shows nothing about ending: no test can part them
-        alike = np.flatnonzero(excess <= 0)
-        if len(alike) and len(tree) > 1:
-            sizes = np.minimum(self.visited[alike], 20 * len(tails))
-            visits = np.concatenate([self.visits[red, :size] for red, size in zip(alike, sizes, strict=True)])
-            theirs = prefix_tree.count(data, tree, visits, np.repeat(np.arange(len(alike)), sizes))
-            alike = alike[self._excess(own, theirs) <= 0]
-        if not len(alike) and self.reds < MOST_STATES:
-            return self.reds
-        # Likelihood decides among those that pass, and so settles even an edge that is too rare for any test.
-        choices = alike if len(alike) else np.arange(self.reds)
-        return int(choices[(np.log(data.blocks.shares(roots[choices] + 0.5)) @ own[0, 0]).argmax()])
+        """The likeliest red state that passes the test, or the next free number if all of them differ.
+
+        So likelihood settles even an edge that is too rare for any test.
+        """
+        own = prefix_tree.count(self.data, tree, tails)
+        ranked = np.argsort(-self._likelihoods(own[0, 0]), kind="stable")
+        if not own[0, 0, GOES_ON] and not self.counts[0, ENDS] and self.reds < self.most:
+            ranked = ranked[ranked > 0]  # these tails all end, and the start shows nothing that a test could tell by
+        for reds in (ranked[:_FIRST_TRIED], ranked[_FIRST_TRIED:]):
+            if len(reds) and len(alike := self._passing(reds, own, tree, len(tails))):
+                return int(alike[0])
+        return self.reds if self.reds < self.most else int(ranked[0])
+
+    def _likelihoods(self, counts: Floats) -> Floats:
+        """Of these features in each red state, in which every feature has half a count more."""
+        blocks, reds, shown = self.data.blocks, self.counts[: self.reds, :-1], np.flatnonzero(counts)
+        events = reds[:, blocks.firsts[2] :].sum(axis=1)  # each shows one symbol and one bin
+        totals = np.column_stack([reds[:, GOES_ON] + reds[:, ENDS], events, events]) + blocks.sizes / 2
+        return np.log(reds[:, shown] + 0.5) @ counts[shown] - np.log(totals) @ blocks.sums(counts)
+
+    def _passing(self, reds: Ints, own: Floats, tree: Ints, tails: int) -> Ints:
+        reds = reds[self._excess(own[:, :1], self.counts[reds, None, :-1].astype(float)) <= 0]
+        if not len(reds) or len(tree) == 1:
+            return reds
+        sizes = np.minimum(self.visited[reds], 20 * tails)
+        visits = np.concatenate([self.visits[red, :size] for red, size in zip(reds, sizes, strict=True)])
+        theirs = prefix_tree.count(self.data, tree, visits, np.repeat(np.arange(len(reds)), sizes))
+        return reds[self._excess(own, theirs) <= 0]

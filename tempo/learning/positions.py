@@ -65,6 +65,11 @@ class Positions:
     def width(self) -> int:
         return FIRST_SYMBOL + self.alphabet + self.bins
 
+    @property
+    def arrays(self) -> tuple[Ints, Ints, Ints]:
+        """As the kernels take them."""
+        return self.symbols, self.cells, self.features
+
     @cached_property
     def blocks(self) -> "Blocks":
         return Blocks((2, self.alphabet, self.bins))
@@ -85,3 +90,11 @@ class Blocks:
 
     def shares(self, counts: Floats) -> Floats:
         return counts / self.spread(np.maximum(self.sums(counts), 1e-300))
+
+    def narrowed(self, shown: Bools) -> tuple[Ints, "Blocks"]:
+        """For each row, features that include all that it shows and few other symbols; and the blocks of those."""
+        symbols = shown[:, self.firsts[1] : self.firsts[2]]
+        kept = max(1, int(symbols.sum(axis=1).max()))
+        features = np.tile(np.r_[: FIRST_SYMBOL + kept, self.firsts[2] : shown.shape[1]], (len(shown), 1))
+        features[:, FIRST_SYMBOL:][:, :kept] = FIRST_SYMBOL + np.argsort(~symbols, axis=1, kind="stable")[:, :kept]
+        return features, Blocks((2, kept, self.sizes[2]))

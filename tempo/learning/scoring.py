@@ -12,8 +12,8 @@ from tempo.arrays import Floats, Ints
 from tempo.errors import InputError, Place
 from tempo.learning.automaton import Automaton, columns_read, printable
 from tempo.learning.events import EventLog
-from tempo.learning.evidence import Run
 from tempo.learning.positions import Positions
+from tempo.learning.runs import Run
 
 
 @dataclass(frozen=True)
