@@ -104,18 +104,20 @@ def futures(
     """
     size = rows.shape[1]
     for at in range(len(symbols) - 1, -1, -1):
-        now, later = at & 1, 1 - (at & 1)
-        ending, symbol, cell = features[at, 0], symbols[at], cells[at]
+        now, later, ending = rest[at & 1], rest[1 - (at & 1)], logs[features[at, 0]]
+        symbol, cell = symbols[at], uint32(cells[at])
         if symbol < 0:
             for state in range(size):
-                rest[now, state] = logs[ending, state]
+                now[state] = ending[state]
             continue
-        piece, shown, timing = pieces[moves[states[at], symbol], cell], features[at, 1], features[at, 2]
+        shown, timing, leads = logs[features[at, 1]], logs[features[at, 2]], rows[symbol]
+        total = worth[pieces[moves[states[at], symbol], cell]]
         for state in range(size):
-            worth[piece, state] += rest[later, state]
-            rest[now, state] = logs[ending, state] + logs[shown, state] + logs[timing, state]
+            total[state] += later[state]
         for state in range(size):
-            rest[now, state] += rest[later, uint32(targets[uint32(rows[symbol, state]), uint32(cell)])]
+            now[state] = (
+                ending[state] + shown[state] + timing[state] + later[uint32(targets[uint32(leads[state]), cell])]
+            )
 
 
 @kernel

@@ -52,11 +52,10 @@ def learn_log(log: EventLog, test: str | None, significance: float, bins: int | 
     data = Positions.of(log, *((_NO_CUTS, _NO_CUTS) if test == "alergia" else (cuts, bin_edges)))
     run, notes = Run(data, Merger(data, TESTS[test], significance).run()), list(log.notes)
     if refine:
-        refiner = Refiner(data)
-        run = _refined(run, refiner)
-        if refiner.work_left <= 0:
+        run, sufficed = _refined(run)
+        if not sufficed:
             notes.append("Refining stopped at its limit of work, so a better automaton may exist.")
-        if len(finer := _finer_cuts(run, log, ascending)) and refiner.work_left > 0:
+        elif len(finer := _finer_cuts(run, log, ascending)):
             data = Positions.of(log, finer, bin_edges)
             targets = run.table.targets[:, np.searchsorted(cuts, np.append(0, finer), "right")]
             run = Refiner(data).refine(Transitions.of(run.table.rows, targets))
@@ -75,16 +74,22 @@ def _markov_chain(data: Positions) -> Transitions:
     return Transitions.by_symbol(targets, data.alphabet + 1, len(data.cuts) + 1)
 
 
-def _refined(run: Run, refiner: Refiner) -> Run:
-    """A Markov chain is a second start. It finds what merging misses where there are few cases, or only one."""
+def _refined(run: Run) -> tuple[Run, bool]:
+    """Also whether the work sufficed.
+
+    A Markov chain is a second start. It finds what merging misses where there are few cases, or only one. The start
+    that is ahead goes first, and the other gets the work that is left.
+    """
 
     def evidence(each: Run) -> float:
         return round(Prior.suiting(each).evidence(each), 6)
 
-    run, chain = refiner.refine(run.table), Run(run.data, _markov_chain(run.data))
-    if len(run.data.starts) < _MANY_CASES or evidence(chain) > evidence(run):
-        return max(run, Refiner(run.data).refine(chain.table), key=evidence)
-    return run
+    refiner, chain = Refiner(run.data), Run(run.data, _markov_chain(run.data))
+    first, second = sorted([run, chain], key=evidence, reverse=True)
+    best, sufficed = refiner.refine(first.table), refiner.work_left > 0
+    if sufficed and (second is run or len(run.data.starts) < _MANY_CASES):
+        best = max(best, refiner.refine(second.table), key=evidence)
+    return best, sufficed
 
 
 def _finer_cuts(run: Run, log: EventLog, ascending: Floats) -> Floats:
@@ -102,7 +107,8 @@ def _with_own_end(run: Run) -> Run:
     """The evidence cannot tell the start, which shows nothing about ending, from a state in which all cases end."""
     if run.counts[0, GOES_ON] or not run.counts[0, ENDS]:
         return run
-    return Run(run.data, run.table.with_copy(0).diverted(0, run.size))
+    table = run.table.with_copy(0)
+    return Run(run.data, Transitions.of(table.rows, np.where(table.targets == 0, run.size, table.targets)))
 
 
 def _in_order(run: Run) -> Transitions:

@@ -12,6 +12,7 @@ from zlib import crc32
 import numpy as np
 
 from tempo import wording
+from tempo.arrays import Ints
 from tempo.learning import prefix_tree
 from tempo.learning.evidence import Prior
 from tempo.learning.positions import FIRST_SYMBOL, Positions
@@ -22,20 +23,38 @@ from tempo.progress import checkpoint
 
 _PATIENCE = 3  # changes of one kind that may fail in a row, even after their edges have settled
 _MOST_FAILED_BATCHES = 6
+_LEAST_BATCH = 10  # pairs of states
 _SLOW = 0.8
 _COPY_GROUPS = 12  # of cells: the places at which a copy may cut an edge
 _LEAST_WORK, _WORK_PER_POSITION = 1e9, 5e3  # in steps of a kernel, so that the result is the same on any machine
 _LEAST_ROOM = 1_000_000  # entries of the arrays from which changes are proposed
 
 
+def _disjoint(pairs: list[list[int]]) -> list[list[int]]:
+    taken, kept = set[int](), []
+    for pair in pairs:
+        if taken.isdisjoint(pair):
+            taken.update(pair)
+            kept.append(pair)
+    return kept
+
+
+def _merged(run: Run, pairs: Ints) -> Transitions:
+    """For each symbol, the edges of the busier state of a pair stay."""
+    (kept, gone), rows, numbers = pairs.T, run.table.rows.copy(), np.arange(run.size)
+    traffic = run.counts.T[FIRST_SYMBOL:][: run.data.alphabet]
+    rows[:, kept] = np.where(traffic[:, gone] > traffic[:, kept], rows[:, gone], rows[:, kept])
+    numbers[gone] = kept
+    return Transitions.of(rows, numbers[run.table.targets])
+
+
 class Refiner:
     def __init__(self, data: Positions) -> None:
         self.data, self.room = data, _LEAST_ROOM + len(data.symbols)
         self.work_left = _LEAST_WORK + _WORK_PER_POSITION * len(data.symbols)
-        self.tried: set[tuple[str, int]] = set()
 
     def refine(self, table: Transitions) -> Run:
-        run, best = self._run(table), -np.inf
+        run, best, self.tried = self._run(table), -np.inf, set[tuple[str, int]]()
         while self.work_left > 0:
             self.prior = Prior.suiting(run)
             self._evidence = lru_cache(maxsize=2)(self.prior.evidence)
@@ -67,17 +86,16 @@ class Refiner:
     def _beats(self, new: Run, old: Run) -> bool:
         return self._evidence(old) + GAIN < self._evidence(new)
 
-    def _redirections(self, run: Run) -> Redirections:
-        found = Redirections(run, self.prior, self.room)
-        self.work_left -= len(self.data.symbols) * run.size + 4 * found.worth.size
-        return found
+    def _affords_redirections(self, run: Run) -> bool:
+        pieces = min(self.room / run.size, len(run.flow))
+        return self._affords((len(self.data.symbols) + 4 * pieces + 40 * run.new_edge.sum()) * run.size)
 
     def _redirected(self, run: Run) -> Run | None:
         """Changes can spoil each other, so a batch that fails is halved."""
-        if not self._is_new("redirect", run):
+        if not (self._is_new("redirect", run) and self._affords_redirections(run)):
             return None
         start = run = self._tidy(run)
-        batches, failures = [self._redirections(run).best()], 0
+        batches, failures = [Redirections(run, self.prior, self.room).best()], 0
         while batches and batches[-1] and failures < _MOST_FAILED_BATCHES:
             batch = batches.pop()
             if self._beats(new := self._run(changed(run.table, batch)), run):
@@ -89,7 +107,7 @@ class Refiner:
 
     def _settled(self, run: Run, rounds: int = 20) -> Run:
         for _ in range(rounds):
-            if self.work_left <= 0 or (new := self._redirected(run)) is None:
+            if (new := self._redirected(run)) is None:
                 break
             run = new
         return run
@@ -113,7 +131,7 @@ class Refiner:
     def _caught_up(self, run: Run, goal: float) -> Run | None:
         """Redirect for as long as each round closes a good part of the gap."""
         gap = goal - self._evidence(run)
-        while self.work_left > 0 and (new := self._redirected(run)):
+        while new := self._redirected(run):
             run, before, gap = new, gap, goal - self._evidence(new)
             if gap < 0:
                 return run
@@ -134,22 +152,23 @@ class Refiner:
         return self._settled(run)
 
     def _merges(self, run: Run) -> Iterator[Transitions]:
-        """Pairs of states, the most alike first. For each symbol, the edges of the busier one stay."""
+        """Pairs of states, the most alike first. If many pairs promise to gain, they are first tried all at once."""
         if not self._affords(5 * run.size * np.count_nonzero(run.counts)):
             return
-        firsts, seconds = np.triu_indices(run.size, 1)
-        traffic = run.counts[:, FIRST_SYMBOL:][:, : self.data.alphabet]
-        for pair in np.argsort(-self.prior.of_joining(run.counts), kind="stable"):
-            kept, gone = firsts[pair], seconds[pair]
-            rows, busier = run.table.rows.copy(), traffic[gone] > traffic[kept]
-            rows[busier, kept] = rows[busier, gone]
-            yield Transitions(rows, run.table.targets).diverted(gone, kept)
+        gains = self.prior.of_joining(run.counts)
+        pairs = np.column_stack(np.triu_indices(run.size, 1))[np.argsort(-gains, kind="stable")]
+        batch = _disjoint(pairs[: min(np.count_nonzero(gains > 0), 10 * run.size)].tolist())
+        while len(batch) >= _LEAST_BATCH:
+            yield _merged(run, np.array(batch))
+            batch = batch[: len(batch) // 4]
+        for pair in pairs:
+            yield _merged(run, pair[None])
 
     def _removals(self, run: Run) -> Iterator[Transitions]:
         """States whose arrivals can each go elsewhere, the least loss first."""
-        if not self._affords((100_000 + 10 * run.new_edge.sum()) * run.size):
+        if not (self._affords(100_000 * run.size) and self._affords_redirections(run)):
             return
-        redirections = self._redirections(run)
+        redirections = Redirections(run, self.prior, self.room)
         plans = [redirections.avoiding(state) for state in range(1, run.size)]
         for plan in sorted(plans, key=lambda plan: -sum(change.gain for change in plan)):
             yield changed(run.table, plan)

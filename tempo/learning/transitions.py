@@ -52,6 +52,3 @@ class Transitions:
     def with_copy(self, state: int) -> "Transitions":
         """One more state, which nothing leads to yet."""
         return Transitions.of(np.column_stack([self.rows, self.rows[:, state]]), self.targets)
-
-    def diverted(self, state: int, to: int) -> "Transitions":
-        return Transitions.of(self.rows, np.where(self.targets == state, to, self.targets))
