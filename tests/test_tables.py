@@ -4,14 +4,16 @@ import csv
 import io
 from datetime import UTC, datetime, timedelta
 from random import Random
+from zipfile import ZipFile
 from zoneinfo import ZoneInfo
 
 import pandas as pd
 import pytest
+from openpyxl import Workbook
 
 from tempo import InputError
 from tempo.tables import Table, read_table
-from tests.fuzzing import fuzz
+from tests.fuzzing import capped, fuzz
 
 
 @pytest.fixture
@@ -104,6 +106,48 @@ def test_how_a_table_is_saved_does_not_matter(table, seed):
     csv.writer(text := io.StringIO(), delimiter=separator, quoting=quoting, lineterminator=end).writerows(rows)
     above = random.choice(["", "\ufeff", f"Pump failures{end}{end}", f"sep={separator}{end}"])
     assert table(above + text.getvalue()).numbers("hours").tolist() == values
+
+
+def workbook(path, *rows, **cells):
+    book = Workbook()
+    for row in rows:
+        book.active.append(row)
+    for name, value in cells.items():
+        book.active[name] = value
+    book.save(path)
+    return path
+
+
+def test_an_error_in_a_cell_is_not_an_empty_cell(tmp_path):
+    found = read_table(workbook(tmp_path / "book.xlsx", ["pump", "hours"], ["a", 2.5], ["b", "#DIV/0!"]))
+    with pytest.raises(InputError, match="In row 3, '#DIV/0!'"):
+        found.numbers("hours")
+
+
+def test_a_stray_cell_in_the_far_corner_does_not_fill_the_memory(tmp_path):
+    with capped():
+        found = read_table(workbook(tmp_path / "book.xlsx", ["hours"], [2.5], XFD200000="x"))
+    assert found.cells.shape == (2, 2)
+
+
+def test_fuzz_workbooks(tmp_path):
+    path = workbook(tmp_path / "book.xlsx", ["hours", "start"], [2.5, datetime(2024, 3, 31)], [7, None, True])
+    whole, sheet = path.read_bytes(), "xl/worksheets/sheet1.xml"
+    with ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+
+    def read_sheet(text):
+        with ZipFile(path, "w") as archive:
+            for name, content in (parts | {sheet: text}).items():
+                archive.writestr(name, content)
+        read_table(path)
+
+    fuzz(read_sheet, [parts[sheet].decode()], count=15)
+    fuzz(
+        lambda text: (path.write_bytes(text.encode("latin-1", "replace")), read_table(path)),
+        [whole.decode("latin-1")],
+        15,
+    )
 
 
 def test_fuzz_tables(table):

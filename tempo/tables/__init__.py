@@ -4,7 +4,8 @@
 `Table` then reads a column as numbers or as timestamps. What could be read in two ways is refused with its line.
 """
 
-from tempo.tables.reading import MOST_BYTES, Rows, is_workbook, read_rows, read_table
-from tempo.tables.table import Table, could_be_dates, words
+from tempo.tables.reading import read_rows, read_table
+from tempo.tables.table import MOST_BYTES, Rows, Table, could_be_dates, words
+from tempo.tables.workbooks import is_workbook
 
 __all__ = ["MOST_BYTES", "Rows", "Table", "could_be_dates", "is_workbook", "read_rows", "read_table", "words"]

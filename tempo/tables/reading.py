@@ -4,22 +4,18 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from itertools import islice, repeat, zip_longest
-from pathlib import Path
-from zipfile import BadZipFile, ZipFile
 
 import numpy as np
 import pandas as pd
 
-from tempo.errors import InputError, Place, suggest
+from tempo.errors import InputError, Place
 from tempo.files import PathLike, read_text
-from tempo.tables.table import Table, distinct, words
+from tempo.tables.table import MOST_BYTES, Rows, Table, check_size, distinct, words
+from tempo.tables.workbooks import is_workbook, sheet_rows
 from tempo.units import unit_named
 
-MOST_BYTES = 200_000_000  # of text, or of a workbook once unpacked
-_UNREADABLE = ".xls", ".ods", ".numbers"
-_MOST_CELLS = 50_000_000
 _HEAD = 50  # rows that decide the separator and the header
 _SPLIT_HERE = 1000  # lines
 _VALUE = re.compile(r"[-+\u2212]?[.,]?\d[\d\s.,:/'+-]*(?:[eET][\d:.+-]+)?\s*(?:Z|UTC|[AP]M)?")
@@ -28,17 +24,11 @@ _DURATION = re.compile(rf"(\d[\d.,]* ?{_UNIT.pattern},? ?)+(\d\d?:[\d:.]+)?")
 _LONGEST_VALUE = 100  # characters
 _MISTYPED = re.compile(r"(?i)[-+<>~]?[.,]?\d\S*|nan|n/?a|#\S+[!?]|#n/a|-?inf")  # a bad value, and so no header
 
-Rows = list[tuple[int, Sequence[str]]]
-
-
-def is_workbook(path: PathLike) -> bool:
-    return Path(path).suffix.lower() in (".xlsx", ".xlsm", *_UNREADABLE)
-
 
 def read_rows(path: PathLike, sheet: str | None = None, decimal: str | None = None) -> tuple[str, Rows]:
     """The separator, and the cells of each row that is not empty."""
     if is_workbook(path):
-        return "", _sheet_rows(path, sheet)
+        return "", sheet_rows(path, sheet)
     return _text_rows(read_text(path, MOST_BYTES), decimal, Place(str(path)))
 
 
@@ -78,8 +68,7 @@ def read_table(
     if not body:
         raise InputError("The file has no rows of data", "Put one row in it for each observation", place)
     width = 1 + max(map(str.count, rest, repeat(separator)), default=0)
-    if max(width, *(len(row) for _, row in rows)) * (len(body) + len(rest)) > _MOST_CELLS:
-        raise InputError(f"The table has over {_MOST_CELLS:,} cells", "Remove the columns that are not needed", place)
+    check_size(len(body) + len(rest), max(width, *(len(row) for _, row in rows)), place)
     columns = zip_longest(*(row for _, row in body), fillvalue="")
     cells = pd.DataFrame(dict(enumerate(columns)), index=np.array([line for line, _ in body]), dtype=object)
     if any(rest):
@@ -166,28 +155,3 @@ def _separator(head: list[str], decimal: str | None, place: Place) -> str:
         if mark != " " or not one_name:
             return mark
     return "\x1f"
-
-
-def _sheet_rows(path: PathLike, sheet: str | None) -> Rows:
-    place = Place(str(path))
-    if Path(path).suffix.lower() in _UNREADABLE:
-        raise InputError("This kind of spreadsheet cannot be read", "Save it as .xlsx or .csv", place)
-    try:
-        with ZipFile(path) as archive:
-            too_large = sum(part.file_size for part in archive.infolist()) > MOST_BYTES
-        sheets = (
-            {} if too_large else pd.read_excel(path, None, header=None, dtype=str, na_filter=False, engine="openpyxl")
-        )
-    except OSError as error:
-        raise InputError(f"The file cannot be read ({error.strerror})", "Check the path", place) from None
-    except (BadZipFile, KeyError, ValueError, SyntaxError):
-        raise InputError("The file is not an Excel workbook", "Save it as .xlsx or .csv", place) from None
-    if too_large:
-        raise InputError(f"The workbook unpacks to over {MOST_BYTES / 1e6:g} MB", "Save it as .csv", place)
-    filled = [name for name, frame in sheets.items() if frame.size]
-    if sheet is None and len(filled) > 1:
-        raise InputError(f"The workbook has the sheets {', '.join(filled)}", "Choose one with --sheet", place)
-    if sheet is not None and sheet not in sheets:
-        raise InputError(f"There is no sheet '{sheet}'", suggest(sheet, sheets), place)
-    rows = sheets[sheet or filled[0]].fillna("#N/A").to_numpy().tolist() if filled else []
-    return [(line, row) for line, row in enumerate(rows, 1) if "".join(row).strip()]

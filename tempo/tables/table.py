@@ -13,8 +13,18 @@ from tempo.arrays import Bools, Floats, Ints
 from tempo.errors import InputError, Place, suggest
 from tempo.timestamps import read_timestamps
 
+MOST_BYTES = 200_000_000  # of text, or of a workbook once unpacked
+_MOST_CELLS = 50_000_000
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "nat", "null", "none", "-")
 _CODED_DATES = (2e4, 8e4), (1e8, 1e19)  # spreadsheet serials, and Unix times in any unit
+
+
+Rows = list[tuple[int, Sequence[str]]]  # each with its line
+
+
+def check_size(rows: int, columns: int, place: Place) -> None:
+    if rows * columns > _MOST_CELLS:
+        raise InputError(f"The table has over {_MOST_CELLS:,} cells", "Remove the columns that are not needed", place)
 
 
 def words(name: str) -> tuple[str, ...]:
