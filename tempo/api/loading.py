@@ -22,6 +22,10 @@ def load(path: PathLike, /, *, property: str | None = None, **overrides: Any) ->
 def load_with(path: PathLike, property: str | None, overrides: Mapping[str, Any]) -> Domain:
     """As `load`, for constants of any name: one of them may be called `property`."""
     suffix = Path(path).suffix.lower()
+    if suffix == ".tempo":
+        raise InputError(
+            "This is a policy, not a domain", "Name the domain file first, and the policy after it", Place(str(path))
+        )
     if suffix in _PRISM_SUFFIXES or (property is not None and suffix not in _DOMAIN_SUFFIXES):
         from tempo.prism import read_prism
 

@@ -11,7 +11,7 @@ from tempo.delays.laws import Fixed, Law
 from tempo.errors import InputError, Place
 from tempo.files import PathLike, read_text
 from tempo.model import expression as ex
-from tempo.model.delays import DelayReader
+from tempo.model.delays import LEAST, MOST, DelayReader
 from tempo.model.document import MOST_BYTES, Node, from_data, from_yaml
 from tempo.model.domain import (
     Domain,
@@ -138,8 +138,8 @@ class _Builder:
                 return Objective("total", node.place, until=scope.condition(until))
             case ast.Call(func=ast.Name(id="discounted"), args=[], keywords=[ast.keyword("rate" | "factor") as given]):
                 number = scope.fixed(given.value, f"The discount {given.arg}")
-                if number <= 0 or (given.arg == "factor" and number >= 1):
-                    remedy = "Give a rate above 0, or a factor between 0 and 1; for no discount, use average"
+                if not LEAST <= number <= MOST or (given.arg == "factor" and number >= 1):
+                    remedy = "Give a rate such as 0.05, or a factor between 0 and 1; for no discount, use average"
                     raise node.error(f"The discount {given.arg} is {number:g}", remedy)
                 return Objective("discounted", node.place, number if given.arg == "rate" else -math.log(number))
         raise node.error(f"Unknown objective '{node.value}'", _OBJECTIVES)

@@ -18,6 +18,8 @@ from tempo.model import expression as ex
 from tempo.model.grounding import Scope
 from tempo.model.syntax import excerpt
 
+LEAST, MOST = 1e-100, 1e100  # so that products and ratios of times and rates neither overflow nor vanish
+
 
 def _lognormal_from_mean(mean: float, sd: float) -> Law:
     variance = math.log1p((sd / mean) ** 2)
@@ -169,13 +171,15 @@ def _law(kind: str, make: Callable[..., Law], given: dict[str, ast.expr], scope:
         values[name] = value = scope.whole(node, what) if name == "phases" else scope.fixed(node, what)
         if name != "mu" and (value < 0 or (value == 0 and name != "low")):
             raise scope.error(f"{what} is {value:g}", "Make it positive; for no delay at all, leave out 'after'")
+        if name not in ("mu", "low") and not LEAST <= value <= MOST:
+            raise scope.error(f"{what} is {value:g}", f"Keep it between {LEAST:g} and {MOST:g}")
     if values.get("low", 0) > values.get("high", 0):
         raise scope.error("low is above high", "Swap them")
     try:
         law = make(**values)
-        if 1e-100 < law.mean < 1e100:
+        if LEAST <= law.mean <= MOST:
             return law
     except (OverflowError, ZeroDivisionError):
         pass
     remedy = "mu and sigma are those of the logarithm: give mean and sd instead" if "mu" in values else "Rescale time"
-    raise scope.error(f"The mean of this {kind} is outside 1e-100 to 1e100", remedy)
+    raise scope.error(f"The mean of this {kind} is outside {LEAST:g} to {MOST:g}", remedy)

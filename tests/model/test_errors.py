@@ -2,7 +2,7 @@
 
 import pytest
 
-from tempo import InputError
+from tempo import InputError, load
 from tempo.model.domain import Domain
 from tests.model import BASE, read
 
@@ -110,6 +110,7 @@ def test_a_bad_key_of_an_event(tmp_path, key, cause, remedy):
         ("gamma(shape=jobs, scale=1)", "depends on the state", "exponential"),
         ("erlang(phases=2.5, mean=1)", "whole number", "floor"),
         ("uniform(low=2, high=1)", "low is above high", "Swap"),
+        ("lognormal(mu=1, sigma=1e-320)", "The sigma of lognormal", "1e-100"),
         ("fixed(0)", "is 0", "leave out 'after'"),
     ],
 )
@@ -155,6 +156,7 @@ def test_a_bad_delay(tmp_path, delay, cause, remedy):
         ("average", "discounted(0.95)", 11, "Unknown objective", "discounted(factor=0.95)"),
         ("average", "discounted(factor=1)", 11, "factor is 1", "average"),
         ("average", "discounted(rate=0)", 11, "rate is 0", "average"),
+        ("average", "discounted(rate=1e-320)", 11, "The discount rate is", "average"),
         ("objective: average\n", "", 1, "no 'objective'", "average"),
         ("after: fixed(1)", "paused: open", 14, "needs 'after'", "Add a delay"),
         ("after: fixed(1)", "restarts: tick", 14, "has no clock", "'after'"),
@@ -190,6 +192,11 @@ def test_a_bad_rule(tmp_path, rule, cause, remedy):
 def test_control_characters_are_shown_and_not_sent_to_the_terminal(tmp_path):
     with pytest.raises(InputError, match=r"'\\x1b\[0m' cannot be read"):
         read(tmp_path, BASE + '    when: "\\e[0m"')
+
+
+def test_a_policy_is_no_domain():
+    with pytest.raises(InputError, match="a policy, not a domain"):
+        load("policy.tempo")
 
 
 def test_an_alias_bomb(tmp_path):
