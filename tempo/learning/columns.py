@@ -17,6 +17,7 @@ CASE = (
     "caseconceptname",
     "(case|trace)(id|identifier|key|name|no|nr|number)?",
     "(processinstance|instance|session|ticket|incident|order|request|job|run|sequence)(id|key|no|nr|number)?",
+    "(host|server|node|machine|device|asset|equipment)(id|name|no|nr|number)?",
 )
 ACTIVITY = (
     "(event)?conceptname",

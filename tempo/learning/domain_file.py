@@ -1,11 +1,12 @@
 """The domain file of a learned automaton: one case, from its start to its end, for a user to add actions and costs to.
 
-Nothing is drawn before it happens. A stage has one clock for the stay, and timers that count the band of its age, so a
-plan knows no more about what comes next than someone who watches the case.
+Nothing is drawn before it happens. A stage has one clock for the stay and timers that count the band of its age, or else
+a race of clocks. So a plan knows no more about what comes next than someone who watches the case.
 """
 
 import hashlib
 import json
+import textwrap
 from collections import Counter
 from itertools import pairwise
 from pathlib import Path
@@ -19,6 +20,7 @@ from tempo.fitting import stored
 from tempo.learning.automaton import Automaton, printable
 from tempo.learning.events import EventLog
 from tempo.learning.naming import Names
+from tempo.learning.racing import fit_race
 from tempo.learning.stages import DONE, Exit, Stage, find_stages
 from tempo.learning.stays import fit_stay
 from tempo.progress import checkpoint, log
@@ -39,6 +41,11 @@ constants:
   cost_of[a in activities]:
 {costs}
     intervention: 0
+
+costs:
+  open_case: cost_of_time
+
+objective: total(until=at[done])
 
 sets:
   activities:
@@ -63,11 +70,6 @@ events:
     do: [activity = nothing, band = 0]
     cost: cost_of[a]
 {events}
-
-costs:
-  open_case: cost_of_time
-
-objective: total(until=at[done])
 
 # Add what you can do about a case, and rules of thumb to compare the plan with. An activity ends the present
 # stay and its clocks, so an action that moves a case on, or makes it start a stage again, sets one. For example:
@@ -144,7 +146,7 @@ class _Writer:
             ),
             bands=max(1, *(len(stage.cuts) + bool(stage.at_once) for stage in self.stages)),
             held_up=f"  held_up: false  # whether one stay of this case has taken {wait} or more\n" * bool(self.limit),
-            listed=", ".join(self.activities),
+            listed=textwrap.fill(", ".join(self.activities), 90, subsequent_indent=" " * 6),
             events="\n".join(line for stage in self.stages for line in self._events(stage)),
             example=self.places[max(self.stages, key=lambda stage: stage.delays.sum()).state],
         )
@@ -167,10 +169,16 @@ class _Writer:
             return lines
         stay, bands = fit_stay(stage.delays, stage.cuts), dict(enumerate(stage.bands, first))
         waiting, cuts = here + " and band > 0" * first, [0, *stage.cuts[: len(stage.cuts) - bool(stay.timeout)]]
+        remark = f"  # {wording.plural(len(stage.delays), 'stay')}, mean {wording.number(stage.delays.mean())}"
+        if race := fit_race(stage, stay):
+            for rank, (law, exits) in enumerate(race):
+                kind = "wait" + f"_for_{self.activities[exits.most_common(1)[0][0].symbol]}" * bool(rank)
+                won = f"{remark}; this clock ends {exits.total():,}"
+                event(kind, waiting, f"after: {self._delay(law, stem)}", *self._outcomes({0: exits}), remark=won)
+            return lines
         if stay.error > _ROUGH:
             log.warning("The law of the stay in %s is off by %.0f%% in its mean or a band.", place, 100 * stay.error)
         timed_out = {0: bands.pop(max(bands))} if stay.timeout else {}
-        remark = f"  # {wording.plural(len(stage.delays), 'stay')}, mean {wording.number(stage.delays.mean())}"
         event("wait", waiting, f"after: {self._delay(stay.law, stem)}", *self._outcomes(bands), remark=remark)
         if timed_out:
             event("timeout", waiting, f"after: fixed({stay.timeout:.6g})", *self._outcomes(timed_out))

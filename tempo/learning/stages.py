@@ -32,12 +32,13 @@ class Exit(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Stage:
-    """`delays` are the positive ones, in ascending order, and `cuts` part them into `bands`."""
+    """`delays` are the positive ones, in ascending order, each with its row of `exits`. `cuts` part them into bands."""
 
     state: int
     held_up: bool
     at_once: Counter[Exit]
     delays: Floats
+    exits: Ints
     cuts: Floats
     bands: list[Counter[Exit]]
 
@@ -52,18 +53,20 @@ def find_stages(automaton: Automaton, log: EventLog) -> tuple[list[Stage], float
     holds_up = ~held & ~last & (delays >= (limit or np.inf))
     exits = np.column_stack([log.codes, np.where(last, DONE, run.states[at + 1]), holds_up])
     keys, stages = 2 * sources + held, []
+    guards: list[list[float]] = [[] for _ in range(automaton.states)]
+    for edge in automaton.edges:
+        guards[edge.source] += [edge.low] * bool(edge.low)
     order = np.lexsort((delays, keys))
     for rows in np.split(order, np.flatnonzero(np.diff(keys[order])) + 1):
         state, is_held = int(sources[rows[0]]), bool(held[rows[0]])
         zero, rows = rows[delays[rows] == 0], rows[delays[rows] > 0]
-        guards = [edge.low for edge in automaton.edges if edge.source == state and edge.low]
-        cuts = _cuts(delays[rows], exits[rows], guards, [limit] if limit and not is_held else [])
-        bands = list(map(_counted, np.split(exits[rows], np.searchsorted(delays[rows], cuts)))) if len(rows) else []
-        stages.append(Stage(state, is_held, _counted(exits[zero]), delays[rows], cuts, bands))
+        cuts = _cuts(delays[rows], exits[rows], guards[state], [limit] if limit and not is_held else [])
+        bands = list(map(counted, np.split(exits[rows], np.searchsorted(delays[rows], cuts)))) if len(rows) else []
+        stages.append(Stage(state, is_held, counted(exits[zero]), delays[rows], exits[rows], cuts, bands))
     return stages, limit
 
 
-def _counted(exits: Ints) -> Counter[Exit]:
+def counted(exits: Ints) -> Counter[Exit]:
     tallies = Counter(zip(*exits.T.tolist(), strict=True))
     return Counter({Exit(code, target, bool(holds)): count for (code, target, holds), count in sorted(tallies.items())})
 

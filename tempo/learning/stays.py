@@ -12,19 +12,18 @@ import numpy as np
 from scipy.special import gammaincc
 
 from tempo.arrays import Floats
-from tempo.delays.laws import Fixed, Gamma, Law, Lognormal, Weibull
+from tempo.delays.laws import Fixed, Gamma, Law
 from tempo.delays.phase_type import PhaseType
 from tempo.fitting.durations import Durations
 from tempo.fitting.parametric import fit_alternatives
 from tempo.fitting.search import Search
+from tempo.learning.adjusting import TOLERANCE, criterion, least_move, moved
 
 _ORDERS = (2, 4, 8, 16, 32)
 _NARROW = 0.02  # delays within this share of each other are one fixed delay
 _LEAST_TIMEOUTS = 5
-_TOLERANCE = 0.01
 _UNNAMED = 3  # parameters charged to a phase-type law, since a user can read and change a named one
 _AGES = 400  # at which survival is summed, for the mean up to a timeout
-_STEPS, _LONGEST_STEP = 25, 0.5
 
 
 @dataclass(frozen=True, order=True)
@@ -72,19 +71,16 @@ class _Fitter:
                 break
             found = search.rough_hyper_erlang(phases)
             stay = self._judged(self._mixture(found.model.law()), found.parameters + _UNNAMED)
-            best, plain = min(best, stay), self._criterion(found.log_likelihood, found.parameters)
+            best, plain = min(best, stay), criterion(found.log_likelihood, found.parameters, self.size)
             if plain > last and not best.error:
                 break
             last = plain
         return best
 
-    def _criterion(self, log_likelihood: float, parameters: int) -> float:
-        return parameters * math.log(self.size + 2) - 2 * log_likelihood
-
     def _judged(self, law: Law, parameters: int) -> Stay:
         error = float(np.abs(np.expm1(self._misses(law.survival, law.mean))).max())
-        criterion = self._criterion(self.data.log_likelihood(law), parameters)
-        return Stay(round(error, 2) * (error > _TOLERANCE), criterion, law, self.timeout)
+        fit = criterion(self.data.log_likelihood(law), parameters, self.size)
+        return Stay(round(error, 2) * (error > TOLERANCE), fit, law, self.timeout)
 
     def _misses(self, survival: Callable[[Floats], Floats], mean: float) -> Floats:
         """The logs of what a law has over what the log has. A timeout cuts the law short, and so its mean."""
@@ -94,17 +90,11 @@ class _Fitter:
         return np.log(np.append(shares / self.shares, mean / self.mean))
 
     def _named(self, law: Law) -> Law:
-        def moved(by: Floats) -> Law:
-            if isinstance(law, Lognormal):
-                return Lognormal(law.mu + by[0], law.sigma * math.exp(by[1]))
-            assert isinstance(law, Gamma | Weibull)
-            return type(law)(law.shape * math.exp(by[1]), law.scale * math.exp(by[0]))
-
         def misses(by: Floats) -> Floats:
-            return self._misses(moved(by).survival, moved(by).mean)
+            return self._misses((new := moved(law, *by)).survival, new.mean)
 
         try:
-            return moved(_least_move(misses, np.ones(2)))
+            return moved(law, *least_move(misses, np.ones(2)))
         except OverflowError:  # a tail too heavy to have a mean
             return Gamma(1, self.mean)
 
@@ -115,32 +105,15 @@ class _Fitter:
         lengths, rates = np.diff(firsts, append=law.phases), -generator.diagonal()[firsts]
         weights = np.maximum(law.initial[firsts], 1e-3 / self.size)
 
-        def moved(by: Floats) -> tuple[Floats, Floats]:
+        def branches(by: Floats) -> tuple[Floats, Floats]:
             shares, speeds = np.exp(by.reshape(2, -1))
             return weights * shares / (weights @ shares), speeds
 
         def misses(by: Floats) -> Floats:
-            shares, speeds = moved(by)
+            shares, speeds = branches(by)
             mean = float(shares @ (lengths / (rates * speeds)))
             return self._misses(lambda ages: gammaincc(lengths, np.outer(ages, rates * speeds)) @ shares, mean)
 
         initial = np.zeros(law.phases)
-        initial[firsts], speeds = moved(_least_move(misses, np.append(weights, weights * lengths) ** -0.5))
+        initial[firsts], speeds = branches(least_move(misses, np.append(weights, weights * lengths) ** -0.5))
         return PhaseType(initial, generator * np.repeat(speeds, lengths)[:, None])
-
-
-def _least_move(misses: Callable[[Floats], Floats], ease: Floats) -> Floats:
-    """Gauss-Newton from 0, with the shortest steps in units of `ease`, to the point that misses least."""
-    point = np.zeros(len(ease))
-    missed = misses(point)
-    for _ in range(_STEPS):
-        if np.abs(missed).max() < 1e-4:
-            break
-        slopes = np.array([misses(point + nudge) - missed for nudge in 1e-5 * np.eye(len(point))]).T / 1e-5
-        step = -ease * np.linalg.lstsq(slopes * ease, missed, rcond=1e-3)[0]
-        step *= _LONGEST_STEP / max(np.abs(step).max(), _LONGEST_STEP)
-        tried = ((point + part * step, misses(point + part * step)) for part in (1, 0.3, 0.1))
-        if (better := next((each for each in tried if each[1] @ each[1] < 0.99 * missed @ missed), None)) is None:
-            break
-        point, missed = better
-    return point

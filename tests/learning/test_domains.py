@@ -142,3 +142,20 @@ def test_an_uptime_log_gives_the_age_at_which_to_restart(tmp_path):
     survival = np.exp(-((np.arange(0.5, 600) / 200) ** 2.5))
     best = ((100 - 80 * survival) / (survival.cumsum() + 1 - survival)).min()
     assert tempo.plan(path).to_json()["model_value"] == pytest.approx(-best, rel=0.02)
+
+
+def test_activities_that_race_each_get_their_own_law(tmp_path):
+    """Wear races with shutdowns at random. Bands would make the rate of crashes jump at some age."""
+    rng = random.Random(9)
+    words = [
+        [min(("crash", rng.weibullvariate(300, 2.2)), ("stop", rng.expovariate(1 / 700)), key=lambda e: e[1])]
+        for _ in range(2000)
+    ]
+    beside_the_log(words, tmp_path / "d.yaml")
+    laws = {
+        each.name: each.delay for each in tempo.load(tmp_path / "d.yaml").transitions if each.name.startswith("start")
+    }
+    assert list(laws) == ["start_wait", "start_wait_for_stop"]
+    ages = np.array([50.0, 100, 200, 400])
+    assert laws["start_wait"].hazard(ages) == pytest.approx(2.2 / 300 * (ages / 300) ** 1.2, rel=0.15)
+    assert laws["start_wait_for_stop"].hazard(ages) == pytest.approx(1 / 700, rel=0.1)
