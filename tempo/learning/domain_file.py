@@ -1,7 +1,7 @@
 """The domain file of a learned automaton: one case, from its start to its end, for a user to add actions and costs to.
 
-Nothing is drawn before it happens. A stage has one clock for the stay and timers that count the band of its age, or else
-a race of clocks. So a plan knows no more about what comes next than someone who watches the case.
+Nothing is drawn before it happens. A stage has one clock for the stay and timers that count the band of its age, or
+else a race of clocks. So a plan knows no more about what comes next than someone who watches the case.
 """
 
 import hashlib

@@ -158,4 +158,4 @@ def test_activities_that_race_each_get_their_own_law(tmp_path):
     assert list(laws) == ["start_wait", "start_wait_for_stop"]
     ages = np.array([50.0, 100, 200, 400])
     assert laws["start_wait"].hazard(ages) == pytest.approx(2.2 / 300 * (ages / 300) ** 1.2, rel=0.15)
-    assert laws["start_wait_for_stop"].hazard(ages) == pytest.approx(1 / 700, rel=0.1)
+    assert laws["start_wait_for_stop"].value == pytest.approx(1 / 700, rel=0.1)
