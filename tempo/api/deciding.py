@@ -57,12 +57,10 @@ def decide(
     spelling = Spelling(now := _moment(as_of), columns or {}, decimal, dates, sheet)
     policy, state, ages, on = as_policy(policy), state or {}, ages or {}, [on] if isinstance(on, str) else list(on)
     calendar = Calendar(now, seconds_in(policy.domain.time_unit, flag("as_of"))) if now else None
-    notes, read = [], {}
-    if sources:
-        today = Today(policy, sources, spelling, state, ages, on)
-        state, ages, on, notes, read = today.state, today.ages, today.on, today.notes, today.columns
+    if today := Today(policy, sources, spelling, state, ages, on) if sources else None:
+        state, ages, on = today.state, today.ages, today.on
     decision, projection = policy.decide(state, ages, on, seed), Projection(policy.driver, state, ages, on, seed)
-    result = work_list(decision, projection, policy.driver.dynamics, calendar, notes, read)
+    result = work_list(decision, projection, policy.driver.dynamics, calendar, today)
     if output is not None:
         write_csv(output, result.rows())
     return result

@@ -89,7 +89,7 @@ def simulate(
         raise InputError("There is no policy to run", f"Give one from `tempo plan -o`{names}")
     driver = drivers(domain, policy)[0] if baseline is None else Driver.of_baseline(domain, baseline)
     if not isinstance(trace, bool):
-        check_output(trace, domain)
+        check_output(trace, domain, policy)
     result = simulate_once(driver, float(horizon or math.inf), seed, bool(trace))
     if not isinstance(trace, bool):
         write_csv(trace, result.rows())

@@ -1,26 +1,21 @@
-"""What the cells of today's table say: truths, values of variables, units and zones."""
+"""What the cells of today's table say: truths, values of variables and units."""
 
 import pandas as pd
 
 from tempo import wording
+from tempo.execution.situation import TRUTHS
 from tempo.model.domain import Member, Value, Variable
 from tempo.tables import words
 from tempo.units import unit_named
 
-_TRUTHS = dict.fromkeys(["true", "yes", "y", "on", "1"], True) | dict.fromkeys(["false", "no", "n", "off", "0"], False)
 _OPPOSITES = {"up": "down", "down": "up", "open": "closed", "closed": "open"}
-
-
-def has_zone(dates: pd.Series) -> bool:
-    first = dates[dates.str.contains(":")].head(1)
-    return pd.to_datetime(first, format="mixed", errors="coerce").dt.tz is not None
 
 
 def truth(text: str, family: str) -> bool | None:
     """A variable named 'up' may also be 'up', 'not up' or 'down'."""
     said, name = " ".join(words(text.removesuffix(".0"))), " ".join(words(family))
     own = {name: True, f"not {name}": False, _OPPOSITES.get(name, f"not {name}"): False} if name else {}
-    return (own | _TRUTHS).get(said) if not text.startswith("-") else None
+    return (own | TRUTHS).get(said) if not text.startswith("-") else None
 
 
 def value_of(variable: Variable, text: str) -> Value | None:

@@ -14,15 +14,15 @@ import numpy as np
 from tempo import wording
 from tempo.errors import InputError, Place, suggest
 from tempo.execution.headers import Meaning, Names
+from tempo.execution.members import MEMBER, indices_of, member_column, members_by_set, members_named, refuse_counter
 from tempo.execution.work_list import THE_MEMBER, UNREAD
 from tempo.model.domain import Index
 from tempo.tables import Table, words
 
-IGNORE, MEMBER = "ignore", "member"
+IGNORE = "ignore"
 KNOWN_WORDS = {"age", "state", "status", "name", "value", "member", "id"}
 _NAME_HEADERS = ("name",), ("variable",), ("key",)
 _STATE_HEADERS = ("state",), ("status",), ("mode",), ("condition",)
-_IDENTIFYING = {"id", "tag", "name", "member", "asset", "equipment", "unit"}
 _SUBSCRIPT = r"\[(.*)\]"
 
 
@@ -35,6 +35,7 @@ class Column:
     meaning: Meaning
     members: Sequence[Index]
     axes: frozenset[tuple[str, ...]]
+    named_in: str | None = None  # the header of the column that names the members
 
 
 def columns_of(table: Table, names: Names, chosen: Mapping[str, str]) -> tuple[list[Column], dict[str, str]]:
@@ -53,6 +54,11 @@ def columns_of(table: Table, names: Names, chosen: Mapping[str, str]) -> tuple[l
         member = member or next((h for h in others if names.set_named(h) or _same(h, MEMBER)), None)
         return _long(table, names, key, value, member, meanings), _roles(others, member)
 
+    sets = {names.set_named(header): header for header in others if names.set_named(header)}
+    is_split = len(sets) > 1 and any(set(names.axes(family)) == set(sets) for family in names.members)
+    if (is_split and not member) or any(meaning.element for meaning in meanings.values()):
+        return _split(table, names, meanings, list(sets.values())), _roles(others, *sets.values())
+
     named = {names.axes(meaning.family) for meaning in meanings.values() if meaning.family} - {()}
     by_set = [header for header in ([member] if member else others) if names.set_named(header)]
     every = {names.axes(family) for family in names.members} - {()}
@@ -66,23 +72,41 @@ def columns_of(table: Table, names: Names, chosen: Mapping[str, str]) -> tuple[l
     if not meanings:
         cause = f"No column names a state variable or an age (the columns are {wording.listing(table.names)})"
         remedy = (
-            f"Start the file with a header such as {','.join([*sorted(names.sets)[:1], *names.variables[:2], 'age'])}"
+            f"Start the file with a header such as {','.join([*sorted(names.sets)[:2], *names.variables[:2], 'age'])}"
         )
         raise InputError(cause, remedy, Place(table.source))
 
     members: list[Index] = [()] * len(table.cells)
     if axes and any(meaning.family is None or names.axes(meaning.family) for meaning in meanings.values()):
-        known = _indices(names, [family for family in names.members if names.axes(family) in axes])
+        known = indices_of(names, [family for family in names.members if names.axes(family) in axes])
         is_named = bool(member or by_set)
-        member, members = _member_column(table, [member] if member else by_set or others, known)
+        member, members = member_column(table, [member] if member else by_set or others, known)
         if not is_named:
-            _refuse_counter(table, member, others)
-    columns = [Column(table, header, meaning, members, axes or frozenset({()})) for header, meaning in meanings.items()]
+            refuse_counter(table, member, others)
+    columns = [
+        Column(table, header, meaning, members, axes or frozenset({()}), member) for header, meaning in meanings.items()
+    ]
     return columns, _roles(others, member)
 
 
-def _roles(others: Sequence[str], member: str | None) -> dict[str, str]:
-    return dict.fromkeys(others, UNREAD) | ({member: THE_MEMBER} if member else {})
+def _roles(others: Sequence[str], *members: str | None) -> dict[str, str]:
+    return dict.fromkeys(others, UNREAD) | dict.fromkeys(filter(None, members), THE_MEMBER)
+
+
+def _split(table: Table, names: Names, meanings: Mapping[str, Meaning], headers: Sequence[str]) -> list[Column]:
+    """For members with several indices, each of which has a column or stands in a header."""
+    by_set, rows, columns = members_by_set(table, names, headers), len(table.cells), []
+    for header, meaning in meanings.items():
+        known = by_set | {axis: [(element,)] * rows for axis, element in meaning.element}
+        fitting = (names.axes(family) for family in names.clocks if set(names.axes(family)) == set(known))
+        axes = names.axes(meaning.family) if meaning.family else next(fitting, None)
+        if axes is None or not set(axes) <= set(known) or len(set(axes)) < len(axes):
+            cause = f"The table does not say which member the column '{header}' is about"
+            remedy = f"Add a column named for each set ({wording.listing(sorted(set(axes or names.sets)))})"
+            raise InputError(cause, remedy, Place(table.source))
+        members = [tuple(known[axis][row][0] for axis in axes) for row in range(rows)]
+        columns.append(Column(table, header, meaning, members, frozenset({axes})))
+    return columns
 
 
 def check_choices(chosen: Mapping[str, str], tables: Sequence[Table], names: Names) -> None:
@@ -91,7 +115,7 @@ def check_choices(chosen: Mapping[str, str], tables: Sequence[Table], names: Nam
     for text, choice in chosen.items():
         if not any(_same(text, header) for header in headers):
             raise InputError(f"There is no column '{text}'", suggest(text, headers), Place("--column"))
-        if choice not in choices:
+        if choice not in choices and not ("[" in choice and names.meaning(text, choice)):
             raise InputError(f"A column cannot hold '{choice}'", suggest(choice, choices), Place("--column"))
 
 
@@ -104,61 +128,6 @@ def _refuse_twin(table: Table, header: str) -> None:
     for other in table.names:
         if re.fullmatch(rf"{re.escape(header)} \(\d+\)", other) and not table.text(other).equals(table.text(header)):
             raise InputError(f"Two columns are named '{header}'", "Rename or remove one", Place(table.source))
-
-
-def _refuse_counter(table: Table, member: str, others: Sequence[str]) -> None:
-    """Row numbers and priorities also run from 1 to n, beside a column with names that the plan does not know."""
-    if not table.holds_numbers(member) or _IDENTIFYING & set(words(member)):
-        return
-    if rivals := [h for h in others if h != member and table.text(h).is_unique and all(table.text(h))]:
-        cause = f"'{member}' may only count the rows, and '{rivals[0]}' does not name the plan's members"
-        remedy = f"If '{member}' numbers the members, add --column '{member}={MEMBER}'. If not, add a column that does"
-        raise InputError(cause, remedy, Place(table.source))
-
-
-def _indices(names: Names, families: Sequence[str]) -> dict[tuple[str, ...], Index]:
-    """The indices in some families, by their spelling."""
-    indices = dict.fromkeys(index for family in families for index in names.members[family])
-    return {words(",".join(map(str, index))): index for index in indices} | {
-        (",".join(map(str, index)),): index for index in indices
-    }
-
-
-def _look_up(texts: Sequence[str], known: Mapping[tuple[str, ...], Index]) -> list[Index | None]:
-    """Numbers may have leading zeros, and a prefix that all rows share, as in P-07."""
-    numbered = [re.fullmatch(r"(\D*?)0*(\d+)(?:[.,]0+)?", text) for text in texts]
-    has_one_prefix = len({words(found[1]) for found in numbered if found}) == 1
-    indices = []
-    for text, found in zip(texts, numbered, strict=True):
-        loose = (found[2],) if found and has_one_prefix and words(text) not in known else words(text)
-        indices.append(known.get((text,), known.get(loose) if loose and not text.startswith("-") else None))
-    return indices
-
-
-def _members(table: Table, header: str, texts: Sequence[str], known: Mapping[tuple[str, ...], Index]) -> list[Index]:
-    found = _look_up(texts, known)
-    members = wording.listing(list(dict.fromkeys(",".join(map(str, index)) for index in known.values())))
-    remedy = f"Its members are {members}: correct the row, remove it, or plan again with this member"
-    table.refuse(np.array([index is None for index in found]), header, "is no member of the plan", remedy)
-    return [index for index in found if index is not None]
-
-
-def _member_column(
-    table: Table, candidates: Sequence[str], known: Mapping[tuple[str, ...], Index]
-) -> tuple[str, list[Index]]:
-    readings = {header: _look_up(table.text(header).tolist(), known) for header in candidates}
-    distinct = {header: len(set(found) - {None}) for header, found in readings.items()}
-    best = [header for header in candidates if distinct[header] == max(distinct.values())]
-    if not best or (len(best) > 1 and readings[best[0]] != readings[best[1]]):
-        cause = f"{wording.listing([f'{h!r}' for h in best])} could each" if best else "No column seems to"
-        remedy = f"Add one, or choose it with --column HEADER={MEMBER}"
-        raise InputError(f"{cause} name the members", remedy, Place(table.source))
-    members, lines = _members(table, best[0], table.text(best[0]).tolist(), known), dict[Index, int]()
-    for line, index, text in zip(table.cells.index, members, table.text(best[0]), strict=True):
-        if lines.setdefault(index, line) != line:
-            cause = f"{best[0]} {text} is in row {lines[index]} and again in row {line}"
-            raise InputError(cause, "Keep one row for each member", Place(table.source, line))
-    return best[0], members
 
 
 def _long(
@@ -176,7 +145,7 @@ def _long(
         families = [meaning.family] if meaning.family else list(names.members)
         subscripts = part.text(key).str.extract(_SUBSCRIPT)[0].str.replace(" ", "")
         texts = subscripts.fillna(part.text(member) if member else "").tolist()
-        members = _members(part, member or key, texts, _indices(names, families))
+        members = members_named(part, member or key, texts, indices_of(names, families))
         axes = frozenset(names.axes(family) for family in families)
         columns.append(
             Column(replace(part, cells=part.cells[[value]].set_axis([header], axis=1)), header, meaning, members, axes)

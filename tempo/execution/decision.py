@@ -60,14 +60,17 @@ class Outlook:
         """The decision after `delay`, in which nothing has happened."""
         left, why, later = self.review - delay, " ".join(self.reasons), ""
         if 0 < left < math.inf:
-            span = wording.duration(left, self.unit)
+            span = wording.duration(left, self.unit, 3)
             later = f" Ask again in {span}, or when something happens."
             why += f" In {span}, {self.then}." if self.then else f" The decision is next reviewed in {span}."
         beliefs, warnings = {}, []
         for gauge, age, speed in self.readings:
             age += delay * speed
             beliefs[gauge.name] = gauge.belief(age)
-            if age > gauge.data_end:
+            if age > gauge.impossible_beyond:
+                most = wording.duration(gauge.impossible_beyond, self.unit)
+                warnings.append(f"{gauge.name} is overdue: in the model it never takes longer than {most}.")
+            elif age > gauge.data_end:
                 reach = wording.duration(gauge.data_end, self.unit)
                 warnings.append(f"{gauge.name} is older than anything in its data, which end at {reach}.")
             elif age > gauge.unlikely_beyond:
@@ -175,7 +178,14 @@ def _next_choice(live: Live, is_strict: bool) -> Act | Wait:
 
 def _explain_waiting(live: Live, gauges: Sequence[Gauge], outlook: Outlook, until: float) -> None:
     opening = "After that, nothing beats waiting" if outlook.reasons else "No action beats waiting now"
-    if any(gauge.data_end < math.inf for gauge in gauges) and live.driver.dynamics.domain.actions:
+    enabled, fits = (live.run.registers[guards] == 1 for guards in live.driver.starting_guards)
+    has_choice = (enabled & fits).any()
+    if until == math.inf and not has_choice and enabled.any():
+        outlook.reasons.append(
+            f"{'Any further' if outlook.reasons else 'All'} work must wait until a resource is free."
+        )
+        return
+    if has_choice and any(gauge.data_end < math.inf for gauge in gauges):
         outlook.outlasting = [
             (gauge, age, speed)
             for gauge, age, speed in (readings(live, gauges) if outlook.steps else outlook.readings)

@@ -2,10 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from tempo.arrays import Ints
 from tempo.compiler.dynamics import Dynamics, Kind, dynamics_of, evaluator
 from tempo.errors import InputError, Place, TempoError, suggest
 from tempo.execution import world
@@ -67,6 +69,18 @@ class Driver:
     @property
     def most_in_instant(self) -> int:
         return 20_000 + 10 * len(self.machine.moves)
+
+    @cached_property
+    def starting_moves(self) -> list[int]:
+        """For each action, the move that takes it or switches it on."""
+        numbers = {m.transition.name: i for i, m in enumerate(self.dynamics.moves) if m.kind in (Kind.TAKE, Kind.ON)}
+        return [numbers[action.name] for action in self.dynamics.domain.actions]
+
+    @cached_property
+    def starting_guards(self) -> Ints:
+        """The registers that tell whether each of those is enabled, and whether it fits."""
+        moves = self.machine.moves[self.starting_moves]
+        return np.array([moves["enabled"], moves["fits"]], int)
 
     def new_planner(self) -> Planner | Bidder:
         parts = self.dynamics, self.machine, self.start.registers

@@ -32,6 +32,7 @@ class Gauge:
     belief: Callable[[float], list[float]]
     data_end: float = math.inf
     unlikely_beyond: float = math.inf
+    impossible_beyond: float = math.inf
 
 
 def _one_phase(age: float) -> list[float]:
@@ -70,7 +71,8 @@ def gauges_of(driver: Driver) -> list[Gauge]:
             gauge = replace(gauge, belief=belief)
         if clock.law:
             limit = math.inf if clock.transition.keeps_age else beyond(clock.law)
-            gauge = replace(gauge, data_end=clock.law.data_end, unlikely_beyond=limit)
+            longest = clock.law.support[1] * (1 + SAME_INSTANT)
+            gauge = replace(gauge, data_end=clock.law.data_end, unlikely_beyond=limit, impossible_beyond=longest)
         gauges.append(gauge)
     return gauges
 

@@ -1,7 +1,7 @@
 """What the header of a column says about a domain: a state variable, a timed action, or an age."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -25,8 +25,11 @@ class Meaning:
     unit: str | None = None
     is_date: bool = False
     since: str = ""
+    element: tuple[tuple[str, int | str], ...] = ()  # a set and its element, if the header holds one of two indices
 
     def in_words(self, time_unit: str) -> str:
+        if self.element:
+            return f"{replace(self, element=()).in_words(time_unit)} for {self.element[0][1]}"
         if self.kind == "age":
             clock, unit = self.family or "the clock that runs", self.unit or time_unit
             return f"the start of {clock}" if self.is_date else f"the age of {clock}" + f" (unit: {unit})" * bool(unit)
@@ -69,8 +72,35 @@ class Names:
                     found[clock.transition.family][move.transition.family] = None
         return {family: list(moves) for family, moves in found.items()}
 
+    @cached_property
+    def elements(self) -> dict[str, list[int | str]]:
+        """Of each set."""
+        found: dict[str, dict[int | str, None]] = defaultdict(dict)
+        for family, members in self.members.items():
+            for position, axis in enumerate(self.axes(family)):
+                found[axis] |= dict.fromkeys(index[position] for index in members)
+        return {axis: list(elements) for axis, elements in found.items()}
+
     def meaning(self, header: str, chosen: str | None = None) -> Meaning | None:
-        """`chosen` is the variable or clock that the user says the column holds, or "age"."""
+        """`chosen` is the variable or clock that the user says the column holds, or "age".
+
+        For a family with two indices, either may name one of them, as in 'Engine OK' or fail[engine].
+        """
+        family, _, subscript = (chosen or "").partition("[")
+        if not subscript and (found := self._meaning(header, chosen)):
+            return found
+        paired = {axis for name in self.members if len(self.axes(name)) == 2 for axis in self.axes(name)}
+        for axis, element in [(name, each) for name in sorted(paired) for each in self.elements[name]]:
+            own, found = words(str(element)), None
+            if subscript and family in self.members and own == words(subscript):
+                found = self._meaning(header, family)
+            elif not subscript and isinstance(element, str) and set(own) <= set(words(header)):
+                found = self._meaning(" ".join(word for word in words(header) if word not in own), None)
+            if found and (not found.family or (len(self.axes(found.family)) == 2 and axis in self.axes(found.family))):
+                return replace(found, element=((axis, element),))
+        return None
+
+    def _meaning(self, header: str, chosen: str | None) -> Meaning | None:
         family = chosen or self._family(words(header), [*self.variables, *self.clocks])
         if family in self.variables:
             return Meaning("state", family)

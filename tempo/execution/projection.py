@@ -71,6 +71,7 @@ class Projection:
         running = [number for number in sorted(self._work) if live.run.clocks["speed"][number] > 0]
         self.under_way = sorted(running, key=lambda number: -self._ages[number])
         self._jobs = dict.fromkeys(self.under_way)  # the work that runs, oldest first
+        self.awaited = self._awaited(codes)
         self.choices: list[Choice] = []
         self.by_chance = False  # whether a random outcome had to be drawn
         self._open, self._listed = set(self.members), set[str]()
@@ -86,6 +87,20 @@ class Projection:
     @property
     def left_the_model(self) -> bool:
         return bool(self._live.planner.status[0]["unknown"])
+
+    def _awaited(self, today: Sequence[int]) -> list[str]:
+        """The shared events, such as a change of weather, that come at random and would allow further actions."""
+        clocks, found, actions = self._live.run.clocks, [], self._dynamics.of_kind(Kind.TAKE, Kind.ON)
+        for number, clock in enumerate(self._clocks):
+            if clock.transition.index or number in self._work or number in self._fixed or not clocks["speed"][number]:
+                continue
+            before, move = evaluator(today), self._dynamics.moves[number]
+            for branch in move.branches:
+                after = evaluator(dict(enumerate(today)) | {v: before(new) for v, new in branch.updates.items()})
+                if any(after(action.enabled) == 1 != before(action.enabled) for action in actions):
+                    found.append(move.name)
+                    break
+        return found
 
     def _project(self, review: float) -> float:
         live, horizon = self._live, self._horizon()

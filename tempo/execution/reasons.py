@@ -35,7 +35,9 @@ def _timers(bidder: Bidder, part: int) -> list[int]:
 def _ages_of(live: Live, read: list[int]) -> str:
     clocks, ages, unit = live.driver.dynamics.clocks, live.ages.tolist(), live.driver.dynamics.domain.time_unit
     read = sorted((clock for clock in read if ages[clock] > 0), key=lambda clock: -ages[clock])
-    shown = [f"{clocks[c].transition.name} is {wording.duration(ages[c], unit)} old" for c in read[:_MOST_AGES]]
+    shown = [
+        f"the {clocks[c].transition.name} clock is at {wording.duration(ages[c], unit, 3)}" for c in read[:_MOST_AGES]
+    ]
     return wording.listing(shown + [""] * (len(read) - len(shown)), _MOST_AGES)
 
 
@@ -52,7 +54,7 @@ def _reason_to_bid(live: Live, bidder: Bidder) -> str:
     needs = market.needs[offer["claim"]]
     units = wording.listing([name for name, need in zip(supply(market, dynamics.domain), needs, strict=True) if need])
     if sense == TAKES:
-        return f"To {step} is worth its use of {units}{since}, and of the work that can start it gains most from that."
+        return f"To {step} pays{since}, and no other work would make better use of {units}."
     if status["rival"] < 0:
         return f"To {step} beats going on{since}, counting its use of {units}."
     wanted = max((book for book in bidder.books if book["part"] == status["rival"]), key=lambda book: book["rank"])
@@ -71,5 +73,4 @@ def reason_to_act(live: Live) -> str:
         return f"An urgent action keeps time from passing, and to {step} is the best way on{since}."
     if root["waiting"] == -math.inf:
         return f"Waiting might never reach the end, and to {step} is the best way on{since}."
-    gain = wording.number(root["value"] - root["waiting"], 3)
-    return f"To {step} beats waiting{since}: putting it off for one phase would lose about {gain} in the model."
+    return f"To {step} beats waiting{since}."

@@ -7,6 +7,8 @@ from tempo.compiler.dynamics import Dynamics, evaluator
 from tempo.errors import InputError, Place, suggest
 from tempo.model.domain import Value, Variable
 
+TRUTHS = dict.fromkeys(["true", "yes", "y", "on", "1"], True) | dict.fromkeys(["false", "no", "n", "off", "0"], False)
+
 
 def _find(name: str, positions: Mapping[str, int], what: str, flag: str) -> int:
     plain = name.replace(" ", "")
@@ -17,6 +19,8 @@ def _find(name: str, positions: Mapping[str, int], what: str, flag: str) -> int:
 
 def _code(variable: Variable, value: Value) -> int:
     text = str(value).strip()
+    if variable.boolean and text.lower() in TRUTHS:
+        return int(TRUTHS[text.lower()])
     labels = [variable.show(code) for code in range(len(variable.labels or ()))]
     for spelling in (text, text.lower()):
         if spelling in labels:

@@ -14,7 +14,7 @@ from tempo.arrays import Floats
 from tempo.compiler.dynamics import Clock, evaluator
 from tempo.delays.laws import Fixed
 from tempo.errors import InputError, Place
-from tempo.execution.cells import choices_for, has_zone, time_units, truth, value_of
+from tempo.execution.cells import choices_for, time_units, truth, value_of
 from tempo.execution.columns import IGNORE, KNOWN_WORDS, Column, check_choices, columns_of
 from tempo.execution.headers import Names, is_work, tells_of
 from tempo.execution.policy import Policy
@@ -23,6 +23,7 @@ from tempo.execution.work_list import UNREAD
 from tempo.files import PathLike
 from tempo.model.domain import Index, Member, Value, Variable
 from tempo.tables import Table, read_table, words
+from tempo.timestamps import has_zone
 from tempo.units import SECONDS_IN, seconds_in, unit_named
 
 _UNLIKELY = 1e-4
@@ -80,6 +81,10 @@ class Today:
         self._place = Place(", ".join(table.source for table in tables))
         self.columns = others | {c.name: c.meaning.in_words(policy.domain.time_unit) for c in columns}
         self.notes: list[str] = []
+        named = [c for c in columns if c.named_in]
+        self.spellings = {
+            i: text for c in named for i, text in zip(c.members, c.table.text(str(c.named_in)), strict=True)
+        }
 
         self.state = self._agreed(self._labels(columns, "state")) | self._spread(state)
         self._require([v for v in policy.domain.variables if v.name not in self.state], "value", "--state", "VALUE")
@@ -265,9 +270,11 @@ class Today:
             return
         family, names = lacking[0].family, wording.listing([member.name for member in lacking])
         is_whole = sum(member.family == family for member in lacking) == len(self._names.members[family])
-        remedy = f"Add a column '{family}'" if is_whole else "Add the missing rows or cells"
+        is_absent = is_whole or (what == "age" and not self.ages)
+        remedy = f"Add a column '{family}'" if is_absent else "Add the missing rows or cells"
         if self._unread and (is_whole or what == "age"):
             unread = wording.listing([f"'{name}'" for name in self._unread])
-            remedy += f", name one of those that were not read ({unread}) with --column HEADER={family}"
+            header = self._unread[0] if len(self._unread) == 1 else "HEADER"
+            remedy += f", name one that was not read ({unread}) with --column '{header}={family}'"
         name = family if is_whole and what == "value" else lacking[0].name
         raise InputError(f"There is no {what} for {names}", f"{remedy}, or give {flag} {name}={metavar}", self._place)

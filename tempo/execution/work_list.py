@@ -4,12 +4,15 @@ import math
 from collections.abc import Iterator
 from dataclasses import astuple, dataclass, field, fields, replace
 from datetime import datetime, timedelta
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tempo import wording
 from tempo.compiler.dynamics import Dynamics, Kind
 from tempo.execution.decision import Decision
 from tempo.execution.projection import LATER, NOW, Key, Projection, key_of
+
+if TYPE_CHECKING:
+    from tempo.execution.today import Today
 
 UNREAD, THE_MEMBER = "not read", "the member"
 _MOST_LATER_SHOWN = 30
@@ -38,13 +41,17 @@ class WorkList(Decision):
     not_due_within: float | None
     time_unit: str
     columns: dict[str, str] = field(default_factory=dict)  # how the headers of the tables were read
+    in_table: dict[str, str] = field(default_factory=dict)  # how the tables spell members, where that differs
+    awaited: list[str] = field(default_factory=list)  # shared events that may come at any time, and change the list
 
     def rows(self) -> Iterator[list[Any]]:
         """For a CSV file, which has every member."""
-        yield [column.name for column in fields(Work)] + ["time_unit"]
-        yield from ([*astuple(work), self.time_unit] for work in self.work)
+        rows = [[*astuple(replace(work, due_in=float(f"{work.due_in:.6g}"))), self.time_unit] for work in self.work]
         for status, members in (("under_way", self.under_way), ("not_due", self.not_due)):
-            yield from ([None, member, None, status, None, None, None, None] for member in members)
+            rows += ([None, member, None, status, None, None, None, None] for member in members)
+        extra = bool(self.in_table)
+        yield [*(column.name for column in fields(Work)), "time_unit", *["in_table"] * extra]
+        yield from (row + [self.in_table.get(row[1], row[1])] * extra for row in rows)
 
     def _due(self, work: Work) -> str:
         if work.status != LATER:
@@ -54,7 +61,7 @@ class WorkList(Decision):
     def __str__(self) -> str:
         shown = self.work[: sum(work.status != LATER for work in self.work) + _MOST_LATER_SHOWN]
         table = [["rank", "action", "due"], *([str(work.rank), work.action, self._due(work)] for work in shown)]
-        lines = [wording.columns(table) if shown else "  No work falls due."]
+        lines = [wording.columns(table) if shown else "  No work falls due as things stand."]
         if more := len(self.work) - len(shown):
             lines.append(f"  ... and {more:,} more, which -o FILE.csv and --json list.")
         if self.under_way:
@@ -64,6 +71,8 @@ class WorkList(Decision):
             when = "until something happens" if limit is None else f"in {wording.duration(limit, self.time_unit, 3)}"
             lines.append(f"Nothing falls due {when} for: {wording.listing(self.not_due, 20)}.")
         lines.append("Due times hold if the work before them is done and nothing else happens. Ask again when it does.")
+        if self.awaited:
+            lines.append(f"More may fall due as soon as this happens: {wording.listing(self.awaited)}.")
         if read := [
             f"'{name}' as {meaning}" for name, meaning in self.columns.items() if meaning not in (name, UNREAD)
         ]:
@@ -103,8 +112,7 @@ def work_list(
     projection: Projection,
     dynamics: Dynamics,
     calendar: Calendar | None,
-    notes: list[str],
-    columns: dict[str, str],
+    today: "Today | None",
 ) -> WorkList:
     labels = _labels(projection.members)
     work = [
@@ -123,7 +131,8 @@ def work_list(
     busy = {key_of(dynamics.clocks[job].transition) for job in projection.under_way}
     rest = [key for key in projection.members if key[1] and key not in listed]
     not_due = [labels[key] for key in rest if key not in busy]
-    notes = [*decision.warnings, *notes]
+    notes = [*decision.warnings, *(today.notes if today else ())]
+    spellings = {labels[key]: today.spellings.get(key[1], labels[key]) for key in labels if key[1]} if today else {}
     if projection.by_chance:
         notes.append("Some work has a random outcome. The list follows one draw of it, which --seed changes.")
     if projection.left_the_model:
@@ -135,5 +144,7 @@ def work_list(
         not_due=not_due,
         not_due_within=projection.reach if not_due and projection.reach < math.inf else None,
         time_unit=dynamics.domain.time_unit,
-        columns=columns,
+        columns=today.columns if today else {},
+        in_table={label: text for label, text in spellings.items() if text != label},
+        awaited=projection.awaited,
     )

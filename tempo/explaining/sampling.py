@@ -14,7 +14,7 @@ from tempo_sim import Simulation
 from tempo_sim.protocols import Act, Wait
 
 from tempo.arrays import Bools, Floats, Ints
-from tempo.compiler.dynamics import Dynamics, Kind
+from tempo.compiler.dynamics import Kind
 from tempo.errors import InputError
 from tempo.evaluation.batch import Job
 from tempo.execution import world
@@ -53,10 +53,8 @@ class _Recorder:
     def __init__(self, driver: Driver, seed: int) -> None:
         self.driver, self.random = driver, np.random.default_rng(seed)
         self.live, self.copy = Live(driver, seed), Live(driver, seed)
-        moves, variables = driver.machine.moves, len(driver.dynamics.variables)
-        starts = moves[starting_moves(driver.dynamics)]
         formulas = driver.machine.rates[world.MEASURES :]
-        self.columns = [np.arange(variables), formulas, starts["enabled"], starts["fits"]]
+        self.columns = [np.arange(len(driver.dynamics.variables)), formulas, *driver.starting_guards]
         self._read = np.concatenate(self.columns).astype(int)
         self.rows: list[tuple[Floats, Floats, Floats, int, int]] = []
         self.instant = self.acts = self._earlier_looks = 0
@@ -111,12 +109,6 @@ class _Recorder:
         self.live = Live(self.driver, seed, number, start)
         self.instant += 1
         return Simulation(self.live, self).process(horizon)
-
-
-def starting_moves(dynamics: Dynamics) -> list[int]:
-    """For each action, the move that takes it or switches it on."""
-    numbers = {move.transition.name: i for i, move in enumerate(dynamics.moves) if move.kind in (Kind.TAKE, Kind.ON)}
-    return [numbers[action.name] for action in dynamics.domain.actions]
 
 
 class Sampler:

@@ -58,11 +58,11 @@ def test_the_decision_changes_exactly_at_the_review(bundled, options):
 
 
 def test_a_sequence_of_actions_and_why(shutdown):
-    decision = shutdown.decide({"broken[bearing]": "True"}, {"wear_out[seal]": 140})
+    decision = shutdown.decide({"broken[bearing]": "Yes"}, {"wear_out[seal]": 140})
     assert (decision.take[0], set(decision.take[1:3]), decision.take[3:]) == (
         "open_up", {"renew[bearing]", "renew[seal]"}, ["close_up"],
     )  # fmt: skip
-    assert "urgent" in decision.why and "wear_out[seal] is 140 days old" in decision.why
+    assert "urgent" in decision.why and "wear_out[seal] clock is at 140 days" in decision.why
     assert shutdown.decide({"broken[bearing]": True}, {"wear_out[seal]": 5}).take == [
         "open_up",
         "renew[bearing]",
@@ -150,7 +150,8 @@ def test_bad_situations_are_refused(shutdown, situation, message):
 
 def test_an_unlikely_age_is_flagged_and_still_gets_a_decision(bundled):
     decision = tempo.plan(bundled("foreman")).decide(ages={"fail": 25})
-    assert decision.on == ["service"] and "unlikely" in decision.warnings[0]
+    assert decision.on == ["service"] and "never takes longer than 20" in decision.warnings[0]
+    assert "unlikely" in tempo.plan(bundled("age_replacement")).decide(ages={"wear_out": 3000}).warnings[0]
 
 
 @pytest.mark.parametrize("options", [{"engine": "sparse"}, {"engine": "add"}])

@@ -185,3 +185,37 @@ STANDBY = {"domain": "standby", "state": {"spare": "none", "week_over": False}, 
 def test_doubts_are_refused(read, text, options, message):
     with pytest.raises(tempo.InputError, match=message):
         read(text, **options)
+
+
+TRUCKS = {
+    "sets": {"trucks": "range(2)", "parts": ["engine", "tyres"]},
+    "state": {"ok[t in trucks, p in parts]": True, "shop[t in trucks]": False},
+    "events": {
+        "fail[t in trucks, p in parts]": {"when": "ok[t, p]", "after": "uniform(low=1, high=9)", "do": "ok[t, p] = 0"}
+    },
+    "actions": {"bring_in[t in trucks]": {"do": "shop[t] = true"}},
+    "objective": "discounted(rate=1)",
+}
+
+
+@pytest.mark.parametrize(
+    ("text", "columns"),
+    [
+        ("part,Truck,ok,age,shop / tyres,1,yes,4,yes / engine,1,no,,yes / engine,0,yes,1,no / Tyres,0,yes,2,no", {}),
+        ("Truck;Shop;Engine OK;Tyres OK;Engine age;age of tyres / T01;yes;no;yes;;4 / T00;no;yes;yes;1;2", {}),
+        ("truck,shop,ok[engine],ok[tyres],a,b / 0,0,1,1,1,2 / 1,1,0,1,,4", {"a": "fail[engine]", "b": "fail[tyres]"}),
+    ],
+)
+def test_members_with_two_indices_by_row_or_by_column(plans, read, text, columns):
+    plans["trucks"] = plans.get("trucks") or tempo.plan(tempo.Domain.from_dict(TRUCKS), phases=2)
+    today = read(text, "trucks", columns=columns)
+    assert today.ages == {"fail[0,engine]": 1, "fail[0,tyres]": 2, "fail[1,tyres]": 4}
+    assert {name for name, value in today.state.items() if not value} == {"shop[0]", "ok[1,engine]"}
+    with pytest.raises(tempo.InputError, match="again in row"):
+        read(f"{text} / {text.split(' / ')[1]}", "trucks", columns=columns)
+
+
+def test_the_list_keeps_the_spelling_of_the_members(plans):
+    table = pd.DataFrame({"tag": ["P-03", "P-02", "P-01"], "mode": ["failed", "running", "running"], "age": 1})
+    header, first, *_ = tempo.decide(plans["pumps"], table).rows()
+    assert (header[-1], first[2], first[-1]) == ("in_table", "repair[3]", "P-03")

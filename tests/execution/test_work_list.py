@@ -264,7 +264,7 @@ def test_the_command_prints_and_writes_the_list(pumps, tmp_path, monkeypatch):
         ("4", "later"),
         ("1", "under_way"),
     ]
-    assert [float(row["due_in"]) for row in rows[:3]] == [work["due_in"] for work in printed["work"]]
+    assert [float(row["due_in"]) for row in rows[:3]] == pytest.approx([work["due_in"] for work in printed["work"]])
     assert rows[2]["due_on"] == str(np.datetime64("2024-03-01") + int(float(rows[2]["due_in"])))
     assert "overhaul[3]  now, but waits for crew" in CliRunner().invoke(app, [*line, "work.csv"]).stdout
     assert "would replace" in str(CliRunner().invoke(app, [*line, "today.csv"]).exception)
