@@ -163,11 +163,11 @@ def replicate(drivers: Sequence[Driver], seed: int, first: int, marks: Sequence[
     jobs = [
         [Job(d, seed, first + a, own[a:b]) for a, b in pairwise(cuts)] for d, own in zip(drivers, marks, strict=True)
     ]
-    every = pending = [job for own in jobs for job in own]
+    pending = [job for own in jobs for job in own]
     for own in jobs:
         own[0].compile()
     while pending:
         turn, rest = pending[: threads.CORES], pending[threads.CORES :]
         pending = [job for job, more in zip(turn, threads.each(Job.resume, turn), strict=True) if more] + rest
-        checkpoint(f"Simulating {turn[0].driver.name}: {sum(job.events for job in every):,} events in this round")
+        checkpoint(f"Simulating runs {first + 1:,} to {first + len(marks[0]):,} of {turn[0].driver.name}")
     return jobs

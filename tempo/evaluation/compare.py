@@ -106,6 +106,10 @@ class _Runs:
         spread = self.values.std(axis=1) - 1e-9 * np.abs(self.values).max(axis=1)
         return self._named(spread > 2 * self.gaps.std(axis=1))
 
+    def always_zero(self) -> list[str]:
+        """The policies under which much happened, and none of it counted."""
+        return self._named(~self.values.any(axis=1) & (self.events > _LEAST_EVENTS / 10))
+
     def drifting(self, precision: float) -> list[str]:
         """The policies whose value is still moving when the warm-up ends."""
         if not self.is_average:
@@ -243,6 +247,10 @@ def compare(
         warnings.append(
             f"Under {wording.listing(lucky)} the long run depends on luck: runs settle at different levels, and the"
             " value is their mean."
+        )
+    if not domain.objective.question and (blank := done.always_zero()):
+        warnings.append(
+            f"Under {wording.listing(blank)}, every run came to exactly 0. If a rare cost is possible, no run met it."
         )
     if done.met_unknown:
         warnings.append(f"The {PLANNED} policy met situations that its model does not have, and waited in them.")

@@ -47,16 +47,22 @@ def folder_name(label: str, key: str) -> str:
     return f"{re.sub(r'[^A-Za-z0-9.=-]+', '_', label)[:80]}_{key[:12]}"
 
 
+def _sealed(key: str, record: Record) -> str:
+    """With the content in it, so that a row whose numbers were damaged matches no more."""
+    return sha256(json.dumps([key, vars(record)]).encode()).hexdigest()
+
+
 def store(folder: Path, key: str, record: Record, policy: bytes, report: str) -> None:
     """The record comes last, so that a row that has one is whole."""
     with whole_file(folder / POLICY) as file:
         file.write(policy)
     write_text(folder / REPORT, report)
-    write_text(folder / RECORD, json.dumps({"format": FORMAT, "version": VERSION, "key": key} | vars(record)))
+    sealed = _sealed(key, record)
+    write_text(folder / RECORD, json.dumps({"format": FORMAT, "version": VERSION, "key": sealed} | vars(record)))
 
 
 def read_record(path: Path) -> tuple[str, Record]:
-    """The fingerprint under which a row was stored, and the row."""
+    """The key under which a row was stored, and the row."""
     text, place = read_text(path, _MOST_BYTES), Place(str(path))
     try:
         stored = json.loads(text)
@@ -64,7 +70,7 @@ def read_record(path: Path) -> tuple[str, Record]:
             record = Record(**{field.name: stored[field.name] for field in fields(Record)})
             if list(record.values) == list(record.evaluation["policies"]):
                 return stored["key"], record
-    except (LookupError, TypeError, ValueError):
+    except (LookupError, RecursionError, TypeError, ValueError):
         pass
     raise InputError("This row is damaged, or of a later format", "Run the sweep again", place)
 
@@ -77,4 +83,4 @@ def stored_row(folder: Path, key: str) -> Record | None:
     except InputError as error:
         log.warning(f"{error.place}: {error.cause}, so it is done again.")
         return None
-    return record if found == key else None
+    return record if found == _sealed(key, record) else None

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -14,12 +15,12 @@ import numpy as np
 
 from tempo import wording
 from tempo.errors import InputError, Place, TempoError
-from tempo.evaluation.estimates import Interval
+from tempo.evaluation.estimates import PLANNED, Interval
 from tempo.evaluation.rows import POLICY, REPORT, Record
 from tempo.model.domain import Value
 
 MOST_ROWS = 10_000
-_MOST_SENTENCES = 6
+_MOST_SENTENCES, _MOST_ADVICE_SHOWN = 6, 12
 _LEAST_DIFFERING = 20  # pairs of runs, under a probability: with fewer, their spread says little
 _FLAG = Place("--vary")
 
@@ -34,6 +35,8 @@ def grid(vary: Mapping[str, Iterable[Any]]) -> dict[str, list[Value]]:
             raise InputError(f"{name} is varied twice", "Keep one", _FLAG)
         values = axes[name] = []
         for value in map(_plain, given):
+            if re.fullmatch(r"-?\d+ ?(\.\.+|:) ?-?\d+", str(value)):
+                raise InputError(f"{name} has the range {value}", f"List its values, as in {name}=4,5,6", _FLAG)
             if value == "" or value in values:
                 cause = f"{name} has an empty value" if value == "" else f"{name} has the value {shown(value)} twice"
                 raise InputError(
@@ -115,6 +118,11 @@ class Row:
         """Under the plan."""
         estimates = list(self.record.evaluation["policies"].values()) if self.record else []
         return {name: _interval(i) for first in estimates[:1] for name, i in first["measure_intervals"].items()}
+
+    @property
+    def advice(self) -> str:
+        """Empty if there is nothing to decide."""
+        return " ".join(self.record.advice["sentences"]) if self.record and PLANNED in self.policies else ""
 
     def to_json(self) -> dict[str, Any]:
         first = next(iter(self.policies.values()), None)
@@ -228,12 +236,13 @@ class Sweep:
             *(f"{name}{end}" for name in columns for end in ("", " low", " high")),
             "engine",
             "error",
+            "advice",
         ]
         yield [*self._constants(headings), *headings]
         for row, cells in zip(self.rows, zip(*columns.values(), strict=True), strict=True):
             numbers = [number for sign, interval in cells for number in _signed(sign, interval)]
             engine = row.record and row.record.plan["engine"]
-            yield [*row.set.values(), self.value_name[1], *numbers, engine, row.error and str(row.error)]
+            yield [*row.set.values(), self.value_name[1], *numbers, engine, row.error and str(row.error), row.advice]
 
     def sentences(self) -> list[str]:
         """What each step is worth, if there are few."""
@@ -245,7 +254,19 @@ class Sweep:
             told.append(
                 f"{opening} from {name}={shown(change.before)} to {shown(row.set[name])} {self._effect(change)}."
             )
-        return told
+        return [*self._best(), *told]
+
+    def _best(self) -> Iterator[str]:
+        """Of three rows or more, unless they are all alike."""
+        first, (sign, quantity) = self.policies[0], self.value_name
+        done = [row for row in self.rows if row.record and first in row.policies]
+        better = next(row.record.better for row in self.rows if row.record)
+        best = max(done, key=lambda row: better * row.policies[first].value)
+        gaps = {row.label: change.sharpest[first] for row in done if (change := _change("", row, best))}
+        ties = [f"({label})" for label, gap in gaps.items() if gap.low <= 0 <= gap.high and label != best.label]
+        if len(done) > 2 and len(ties) < len(done) - 1:
+            close = f", though simulation cannot tell it from {wording.listing(ties, 4)}" * bool(ties)
+            yield f"The {quantity} is {'highest' if sign * better > 0 else 'lowest'} with {best.label}{close}."
 
     def _effect(self, change: Change) -> str:
         """On the plan or, for a constant that only a baseline reads, on that."""
@@ -284,7 +305,9 @@ class Sweep:
         notes = [*filter(None, [self.caveat()]), *(f"Not finished {rows}: {error}" for rows, error in self.failures())]
         notes += [f"Reused {wording.plural(reused, 'row')} from an earlier sweep."] * bool(reused)
         notes.append(f"Wrote {wording.listing(list(map(str, self.files)))}.")
-        parts = "\n".join(self.sentences()), f"{method}\n{wording.columns(self.table())}", "\n".join(notes)
+        advised = [[row.label, row.advice] for row in self.rows if row.advice]
+        advice = f"Advice:\n{wording.columns(advised)}" if 0 < len(advised) <= _MOST_ADVICE_SHOWN else ""
+        parts = "\n".join(self.sentences()), f"{method}\n{wording.columns(self.table())}", advice, "\n".join(notes)
         return "\n\n".join(filter(None, parts))
 
 

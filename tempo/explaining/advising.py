@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -18,12 +18,13 @@ from tempo.explaining.choosing import Chooser
 from tempo.explaining.curves import NEARLY, curves
 from tempo.explaining.learning import imitations
 from tempo.explaining.occasions import occasions
-from tempo.explaining.rules import RuleList
+from tempo.explaining.rules import Group, RuleList
 from tempo.explaining.sampling import Sampler, Samples
 from tempo.explaining.standing import Standing
 from tempo.explaining.trials import Trials, driver_of, run_length
 from tempo.explaining.whole import is_whole
 from tempo.model.domain import Domain, Transition
+from tempo.model.expression import FALSE
 
 _CHOOSING_EVENTS, _CHOOSING_TRIALS = 150_000, 90
 _MEASURING_EVENTS, _MEASURING_TRIALS, _MOST_MEASURED = (400_000, 1_500_000), 55, 45_000_000
@@ -31,6 +32,7 @@ _LONGEST_RUN = 500_000  # events
 _ROUNDS_OF_CORRECTION = 2
 _MOST_ACTIONS_FOR_RULES, _MOST_KINDS_FOR_RULES = 60, 6
 _PRACTICALLY_NEVER = 1e-3
+_IN_ORDER = "Take the first rule that applies, again and again, and wait once none does."
 _ASK = "Ask `tempo decide` what to do in each situation."
 
 
@@ -96,30 +98,67 @@ def _imitate(policy: Policy, sampler: Sampler, chooser: Chooser) -> Samples:
 
 
 def _explain(policy: Policy, evaluation: Evaluation, seed: int) -> Advice:
-    domain = policy.domain
     watching, choosing, measuring = np.random.default_rng(seed).integers(2**62, size=3).tolist()
     chooser = Chooser(Trials(policy, evaluation, choosing, _CHOOSING_EVENTS, _CHOOSING_TRIALS), evaluation)
     samples = _imitate(policy, Sampler(policy, run_length(evaluation)[0], watching), chooser)
     rules = chooser.choose()
     events = _measuring_events(evaluation)
     trials = Trials(policy, evaluation, measuring, events, min(_MEASURING_TRIALS, _MOST_MEASURED / events))
-    if rules is None or (values := trials.of_rules(rules)) is None:
-        failures = [*chooser.trials.failures, *trials.failures]
-        reason = "No short list of rules was found that can stand in for the plan."
-        return _no_rules(
-            reason, *(f"The last list that was tried failed. {failure.cause}." for failure in failures[-1:])
-        )
+    values = None if rules is None else trials.of_rules(rules)
+    standing = None if values is None else Standing.of(values, trials, evaluation)
+    if rules is not None and standing:
+        whole = is_whole(policy, rules)
+        if whole or not (standing.is_outdone(chooser.tolerance) or standing.is_far()):
+            return _told(rules, whole, standing, samples, trials)
+    if (name := evaluation.best_baseline) and (theirs := trials.of_baseline(name)) is not None:
+        own = Standing.of(theirs, trials, evaluation)
+        if not own.is_far():
+            return _own_rules(name, replace(own, lead=None))
+    failures = [] if standing else [*chooser.trials.failures, *trials.failures]
+    reason = "No short list of rules was found that can stand in for the plan."
+    return _no_rules(reason, *(f"The last list that was tried failed. {failure.cause}." for failure in failures[-1:]))
 
-    whole, standing = is_whole(policy, rules), Standing.of(values, trials, evaluation)
-    if not whole and (objection := standing.objection(chooser.tolerance)):
-        return _no_rules(objection)
 
-    idle = [rule.group for rule in rules.rules if not rule.clauses]
+def _own_rules(baseline: str, standing: Standing) -> Advice:
+    """The user's baseline, where nothing that was learned is as good."""
+    written = standing.domain.source.document["baselines"][baseline]
+    rules = {action: _as_text(condition) for action, condition in written.items()}
+    sentences = tuple(
+        f"{action} whenever possible." if condition == "true" else f"{action} when `{condition}`."
+        for action, condition in rules.items()
+    )
+    origin = f"These are the rules of your baseline {baseline}: no better short list was found."
+    notes = *[_IN_ORDER] * (len(rules) > 1), origin, standing.note()
+    return Advice(sentences or ("never act.",), rules, simplifying_cost=standing.loss, notes=notes)
+
+
+def _as_text(condition: object) -> str:
+    return str(condition).lower() if isinstance(condition, bool) else " ".join(str(condition).split())
+
+
+def _last_resorts(idle: Sequence[Group], domain: Domain) -> dict[str, tuple[str, str]]:
+    """By family, a rule for each urgent action that the rules never take: time could not pass without one."""
+    urgent = {group.family for group in idle if any(domain.actions[a].urgent is not FALSE for a in group.actions)}
+    return {
+        family: (key, _as_text(action["urgent"]))
+        for key, action in domain.source.document["actions"].items()
+        if (family := key.partition("[")[0].strip()) in urgent
+    }
+
+
+def _told(rules: RuleList, whole: bool, standing: Standing, samples: Samples, trials: Trials) -> Advice:
+    domain, idle = standing.domain, [rule.group for rule in rules.rules if not rule.clauses]
+    resorts = {} if whole else _last_resorts(idle, domain)
+    idle = [group for group in idle if group.family not in resorts]
     unmet = [] if whole else [group for group in idle if not samples.available[:, group.actions].any()]
-    sentences = tuple(words.sentences(rules, [group for group in idle if group not in unmet], domain.time_unit))
-    drawn = list(curves(rules, trials, domain.time_unit))
+    sentences = (
+        *words.sentences(rules, domain.time_unit),
+        *(f"{family} only as a last resort, when it is urgent." for family in resorts),
+        *words.never([group for group in idle if group not in unmet]),
+    )
+    baseline, drawn = rules.baseline | dict(resorts.values()), list(curves(rules, trials, domain.time_unit))
     notes = [
-        *(["Take the first rule that applies, again and again, and wait once none does."] * (len(rules.baseline) > 1)),
+        *[_IN_ORDER] * (len(baseline) > 1),
         "These rules are the whole plan." if whole else standing.note(),
         *(words.range_note(curve, is_rough) for curve, is_rough in drawn),
         *_age_notes(rules, domain),
@@ -129,7 +168,7 @@ def _explain(policy: Policy, evaluation: Evaluation, seed: int) -> Advice:
         notes.append(f"The rules leave out {names}, for which the runs that were watched had no occasion.")
     return Advice(
         sentences or (f"The runs that were watched never came to a choice. {_ASK}",),
-        rules.baseline,
+        baseline,
         whole,
         standing.loss,
         tuple(curve for curve, _ in drawn),

@@ -22,7 +22,7 @@ def negligible_loss(evaluation: Evaluation, value: float, idle_loss: float | Non
 
 class Chooser:
     def __init__(self, trials: Trials, evaluation: Evaluation) -> None:
-        self.trials, self.plan = trials, trials.of_plan()
+        self.trials, self.plan = trials, trials.of_plan
         self.tried: dict[RuleList, Floats] = {}
         self.exact: RuleList | None = None
         idle = trials.of_rules(RuleList(()))

@@ -116,7 +116,7 @@ def curves(rules: RuleList, trials: Trials, time_unit: str) -> Iterator[tuple[Th
         curve.refine(True)
         group, thresholds = rules.rules[position[0]].group, tuple(sorted(curve.points))
         found = ThresholdCurve(
-            label=f"{group.name}: {curve.test.feature.label}",
+            label=f"{group.name}: {curve.test.feature.label}" + " below" * (not curve.test.at_least),
             unit=time_unit if curve.is_age else "",
             chosen=curve.test.threshold,
             thresholds=thresholds,

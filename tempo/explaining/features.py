@@ -6,7 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import count
+from itertools import count, permutations
 
 import numpy as np
 
@@ -152,7 +152,16 @@ class Features:
             if len(self.loops[family.name]) == 1 and len(family.members) > 1 and self._is_complete(family):
                 found += self._overall(family)
                 found += self._among_others(family, group.family, indexes)
-        return found
+        return [*found, *self._gaps()]
+
+    def _gaps(self) -> Iterator[Column]:
+        """Differences of counters that have one range, such as work that is done and work that is saved."""
+        counters = [(f.name, *f.members[()]) for f in self.families if () in f.members and f.feature.kind == "whole"]
+        for (one, feature, first), (other, its, second) in permutations(counters[:_MOST_NAMED_MEMBERS], 2):
+            low, high = feature.bounds
+            if its.bounds == feature.bounds and high < math.inf and first.sum() > second.sum():
+                gap = f"{one} - {other}"
+                yield _number(gap, gap, (low - high, high - low)), (first - second)[:, None]
 
     def _plain_axis(self, family: str) -> str:
         """The name of the family's one set, if it has just one."""

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 from tempo.arrays import Floats
 from tempo.evaluation.estimates import Evaluation, Interval, amount_of, is_rounding
-from tempo.explaining.curves import NEARLY
 from tempo.explaining.trials import Trials, difference
 from tempo.model.domain import Domain
 
-_FAR = 0.15  # of the plan's value: rules that lose more are told only if they beat the baseline
+_FAR = 0.15  # of the plan's value
 
 
 @dataclass(frozen=True)
@@ -23,7 +22,7 @@ class Standing:
 
     @staticmethod
     def of(values: Floats, trials: Trials, evaluation: Evaluation) -> "Standing":
-        plan, baseline = trials.of_plan(), evaluation.best_baseline
+        plan, baseline = trials.of_plan, evaluation.best_baseline
         theirs = trials.of_baseline(baseline) if baseline else None
         lead = None if theirs is None else difference(values, theirs)
         return Standing(trials.policy.domain, float(plan.mean()), difference(plan, values), baseline, lead)
@@ -31,16 +30,13 @@ class Standing:
     def _amount(self, gap: Interval) -> str:
         return amount_of(gap, self.plan_value, self.domain)
 
-    def objection(self, negligible: float) -> str:
-        """Why the rules are no advice, if they are not."""
-        if self.lead and -self.lead.high > max(negligible, NEARLY / 2 * abs(self.plan_value)):
-            return (
-                f"No short list of rules was found that does as well as your baseline {self.baseline}, so keep that as"
-                " the rule of thumb."
-            )
-        if self.loss.low > max(_FAR * abs(self.plan_value), 15 * negligible) and not (self.lead and self.lead.low > 0):
-            return f"No short list of rules was found that comes near the plan: one loses {self._amount(self.loss)}."
-        return ""
+    def is_outdone(self, negligible: float) -> bool:
+        return self.lead is not None and -self.lead.high > negligible
+
+    def is_far(self) -> bool:
+        """Whether the rules are no stand-in for the plan, and no step up from the baseline either."""
+        is_ahead = self.lead is not None and self.lead.low > 0
+        return self.loss.low > _FAR * abs(self.plan_value) and not is_ahead
 
     def note(self) -> str:
         if self.loss.low == self.loss.high == 0:

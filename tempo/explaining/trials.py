@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 from itertools import compress
 
 import numpy as np
@@ -66,12 +67,13 @@ class Trials:
             warm_up = np.random.default_rng(seed).uniform(0.1, 0.2, runs) * horizon
             self.marks = np.column_stack([warm_up, warm_up + 0.8 * horizon])
         self.failures: list[TempoError] = []
-        self._known: dict[tuple[tuple[str, str], ...], Floats | None] = {}
+        self._known: dict[object, Floats | None] = {}
 
     @property
     def is_spent(self) -> bool:
         return self.left <= 0
 
+    @cached_property
     def of_plan(self) -> Floats:
         """A plan that searches much makes fewer of the runs."""
         pilot = max(2, len(self.marks) // 50)
@@ -89,7 +91,9 @@ class Trials:
         return self._known[key]
 
     def of_baseline(self, name: str) -> Floats | None:
-        return self._try(Driver.of_baseline(self.policy.domain, name))
+        if name not in self._known:
+            self._known[name] = self._try(Driver.of_baseline(self.policy.domain, name))
+        return self._known[name]
 
     def _finish(self, job: Job) -> Job:
         while job.resume():

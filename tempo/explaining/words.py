@@ -53,12 +53,15 @@ def _unconditional(rules: Sequence[Rule]) -> str:
     return f"{verb}{order}, whenever possible{', and let each finish' * group.is_timed}."
 
 
-def sentences(rules: RuleList, unused: Sequence[Group], unit: str) -> Iterator[str]:
-    """`unused` are the groups that are declined whenever they are available."""
+def sentences(rules: RuleList, unit: str) -> Iterator[str]:
     acting = [rule for rule in rules.rules if rule.clauses]
     for run in (list(run) for _, run in groupby(acting, lambda rule: (rule.group.family, rule.is_always))):
         told = [_unconditional(run)] if run[0].is_always else [_conditional(rule, unit) for rule in run]
         yield from (run[0].group.scope + sentence for sentence in told)
+
+
+def never(unused: Sequence[Group]) -> Iterator[str]:
+    """For the groups that are declined whenever they are available."""
     if unused:
         yield ", ".join(f"never {'switch on ' * group.is_timed}{group.name}" for group in unused) + "."
 

@@ -223,9 +223,8 @@ def test_rules_are_weighed_against_the_baseline_on_the_same_runs():
     evaluation = compare(drivers(policy.domain, policy)[:2], 0, effort=0.02)
     trials = Trials(policy, evaluation, 1, 100_000, 9)
     same, worse, better = (Standing.of(trials.of_baseline(name), trials, evaluation) for name in baselines)
-    assert (same.objection(0), better.objection(0)) == ("", "")
+    assert [each.is_outdone(0) for each in (same, worse, better)] == [False, True, False]
     assert "about as well as your baseline at_30" in same.note() and "still beat" in better.note()
-    assert "as well as your baseline at_30, so keep that" in worse.objection(0)
 
 
 def test_a_fleet_with_falling_hazards_is_told_to_act_while_young():
