@@ -1,21 +1,22 @@
 """Learn an automaton from an event log, and use it."""
 
 from dataclasses import replace
-
-import pandas as pd
+from typing import TYPE_CHECKING
 
 from tempo.errors import InputError, Place
 from tempo.files import PathLike, check_writable, write_csv
 from tempo.learning.automaton import Automaton
 from tempo.learning.learner import check_options, learn_log
+from tempo.learning.options import Reading
 from tempo.learning.reading import read_log
 from tempo.learning.scoring import Scores, score_log
-from tempo.learning.stored import read_automaton
-from tempo.learning.tabular import Reading
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 def learn(
-    log: PathLike | pd.DataFrame,
+    log: "PathLike | pd.DataFrame",
     *,
     test: str | None = None,
     significance: float = 0.05,
@@ -65,6 +66,8 @@ def learn(
 
 
 def load_automaton(path: PathLike) -> Automaton:
+    from tempo.learning.stored import read_automaton
+
     return read_automaton(path)
 
 
@@ -77,7 +80,7 @@ def draw_automaton(automaton: Automaton | PathLike, path: PathLike) -> None:
 
 def score(
     automaton: Automaton | PathLike,
-    log: PathLike | pd.DataFrame,
+    log: "PathLike | pd.DataFrame",
     *,
     worst: int = 10,
     output: PathLike | None = None,
@@ -121,7 +124,7 @@ def _reading_of(automaton: Automaton) -> Reading:
 
 
 def _as_automaton(automaton: Automaton | PathLike) -> Automaton:
-    return automaton if isinstance(automaton, Automaton) else read_automaton(automaton)
+    return automaton if isinstance(automaton, Automaton) else load_automaton(automaton)
 
 
 def _check_outputs(inputs: list[object], outputs: list[PathLike | None]) -> None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from tempo import wording
-from tempo.arrays import Floats
+from tempo.arrays import Floats, Ints
 from tempo.files import PathLike, write_text
 from tempo.learning.positions import ENDS, FIRST_SYMBOL, Blocks
 from tempo.learning.transitions import Transitions
@@ -108,7 +108,7 @@ class Automaton:
         """For the cells between `cuts`. An unknown symbol, the last, changes nothing."""
         cuts, codes = self.cuts, self._codes()
         table = Transitions.by_symbol(np.array([*self.usual_targets, 0]), self.states, len(cuts) + 1)
-        table.rows[-1], guarded = np.arange(self.states), []
+        table.rows[-1], guarded = np.arange(self.states), list[Ints]()
         for (source, symbol), edges in groupby(self.edges, lambda edge: (edge.source, edge.symbol)):
             lows, targets = zip(*((edge.low, edge.target) for edge in edges), strict=True)
             table.rows[codes[symbol], source] = targets[0] if len(targets) == 1 else self.states + len(guarded)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from tempo.arrays import Floats, Ints
 
 MOST_EVENTS, MOST_SYMBOLS = 20_000_000, 1000
+LONGEST_DELAY = 1e100
 
 
 @dataclass(frozen=True, eq=False)

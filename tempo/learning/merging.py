@@ -99,7 +99,7 @@ class Merger:
         """The test runs twice, on the roots and on the whole trees, where a clear difference of roots could drown."""
         blocks = self.data.blocks
         if self.data.alphabet > _FEW_SYMBOLS:
-            features, blocks = blocks.narrowed(one.any(axis=0) | other.any(axis=0))
+            features, blocks = blocks.narrowed(one.sum(axis=0) + other.sum(axis=0) > 0)
             nodes = np.arange(len(features))[:, None]
             one, other = one[:, nodes, features], other[:, nodes, features]
         one, other = np.broadcast_arrays(one, other)

@@ -50,7 +50,7 @@ def _clocks(symbols: Ints) -> Ints:
     """For each stay. Rare activities share the last clock."""
     counts = np.bincount(symbols)
     order = np.argsort(-counts, kind="stable")
-    own = min(_MOST_CLOCKS, np.count_nonzero(counts >= _LEAST_STAYS))
+    own = min(_MOST_CLOCKS, int(np.sum(counts >= _LEAST_STAYS)))
     return np.minimum(np.argsort(order), max(own - 1, 0))[symbols]
 
 

@@ -79,7 +79,7 @@ class Refiner:
     def _is_new(self, kind: str, run: Run) -> bool:
         """Whether this kind of change has yet to be tried on these edges."""
         edges = np.stack([each[run.new_edge] for each in (run.sources, run.symbols, run.cells, run.targets)])
-        key, known = (kind, crc32(edges)), len(self.tried)
+        key, known = (kind, crc32(edges.data)), len(self.tried)
         self.tried.add(key)
         return len(self.tried) > known
 
@@ -153,7 +153,7 @@ class Refiner:
 
     def _merges(self, run: Run) -> Iterator[Transitions]:
         """Pairs of states, the most alike first. If many pairs promise to gain, they are first tried all at once."""
-        if not self._affords(5 * run.size * np.count_nonzero(run.counts)):
+        if not self._affords(5 * run.size * int(np.count_nonzero(run.counts))):
             return
         gains = self.prior.of_joining(run.counts)
         pairs = np.column_stack(np.triu_indices(run.size, 1))[np.argsort(-gains, kind="stable")]

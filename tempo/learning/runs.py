@@ -35,7 +35,7 @@ class Run:
         self.new_edge = self.new_move | (np.diff(self.targets, prepend=-1) != 0)
         self.used = np.flatnonzero(counts.any(axis=1))
 
-    @property
+    @cached_property
     def guards(self) -> Ints:
         """The slots that start an edge in the middle of a move."""
         return np.flatnonzero(self.new_edge & ~self.new_move)
@@ -81,6 +81,6 @@ class Run:
         usual, sources = numbers[self.usual_targets], numbers[self.sources]
         table = Transitions.by_symbol(usual, len(order), self.table.cells)
         table.rows[self.symbols, sources] = numbers[self.targets]
-        symbols, guarded = np.unique([self.symbols[self.guards], self.sources[self.guards]], axis=1)
+        guarded, symbols = np.divmod(np.unique((self.sources * len(usual) + self.symbols)[self.guards]), len(usual))
         targets = numbers[self.table.targets[self.table.rows[symbols, guarded]]]
         return table.changed(symbols, numbers[guarded], np.where(targets < 0, usual[symbols, None], targets))

@@ -2,22 +2,24 @@
 
 import json
 import math
-from dataclasses import fields
-from itertools import groupby
-from typing import Any
+from itertools import chain, groupby
+
+from pydantic import TypeAdapter, ValidationError
 
 from tempo.errors import InputError, Place
 from tempo.files import PathLike, read_text
-from tempo.learning.automaton import FORMAT, VERSION, Automaton, Edge
+from tempo.learning.automaton import FORMAT, VERSION, Automaton
 
 _MOST_BYTES, _MOST_ENTRIES = 100_000_000, 50_000_000
+_MOST_NUMBERED = 2**15  # states, features and cells have 16 bits
+_GREATEST = 1e15  # count or weight
 
 
 def read_automaton(path: PathLike) -> Automaton:
-    place, remedy = Place(str(path)), "Give a file written by tempo learn -o"
+    place, remedy, text = Place(str(path)), "Give a file written by tempo learn -o", read_text(path, _MOST_BYTES)
     try:
-        stored = json.loads(read_text(path, _MOST_BYTES))
-    except (json.JSONDecodeError, RecursionError) as error:
+        stored = json.loads(text)
+    except (ValueError, RecursionError) as error:
         raise InputError("The file is not JSON", remedy, Place(str(path), getattr(error, "lineno", None))) from None
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         raise InputError("The file is not an automaton", remedy, place)
@@ -25,41 +27,39 @@ def read_automaton(path: PathLike) -> Automaton:
         cause = f"The automaton is in version {stored.get('version')} of the format, and this tempo reads {VERSION}"
         raise InputError(cause, "Upgrade tempo", place)
     try:
-        values = {each.name: _frozen(stored[each.name]) for each in fields(Automaton) if each.name in stored}
-        values["edges"] = tuple(Edge(**edge) for edge in stored["edges"])
-        automaton = Automaton(**values)
-        if _is_sound(automaton):
-            return automaton
-    except (AttributeError, KeyError, TypeError, ValueError, IndexError, OverflowError, RecursionError):
-        pass
-    raise InputError("The automaton is damaged: its parts do not fit together", remedy, place)
+        automaton = TypeAdapter(Automaton).validate_json(text)
+        part = _unsound_part(automaton)
+    except ValidationError as error:
+        part = ".".join(map(str, error.errors()[0]["loc"])) or "text"
+    if part:
+        raise InputError(f"The automaton is damaged in its {part}", remedy, place)
+    return automaton
 
 
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
-
-
-def _is_sound(automaton: Automaton) -> bool:
+def _unsound_part(automaton: Automaton) -> str | None:
     """Kernels do not check indices, and scores mean nothing unless each move's guards cover all delays once."""
-    edges, symbols, bin_edges = automaton.edges, automaton.symbols, list(automaton.bin_edges)
+    edges, symbols, bins = automaton.edges, set(automaton.symbols), len(automaton.bin_edges) + 1
     states = [*automaton.usual_targets, *(state for edge in edges for state in (edge.source, edge.target))]
     moves = [list(move) for _, move in groupby(edges, lambda edge: (edge.source, edge.symbol))]
-    size = automaton.states * (len(symbols) + 1) * (len(automaton.cuts) + 1) + automaton.states * len(automaton.prior)
-    return (
-        size <= _MOST_ENTRIES
-        and all(type(state) is int and 0 <= state < min(automaton.states, 2**15) for state in states)
-        and all(isinstance(text, str) for text in (*symbols, *automaton.columns.values()))
-        and all(
-            isinstance(text, str | None) for text in (automaton.time_unit, automaton.data_unit, automaton.time_zone)
-        )
-        and len(set(symbols)) == len(symbols) == len(automaton.usual_targets) > 0
-        and len(moves) == len({(edge.source, edge.symbol) for edge in edges})
+    tallies = [automaton.cases, *automaton.ends, *(edge.count for edge in edges), *chain(*automaton.delay_counts)]
+    width, cells = len(automaton.prior), len(automaton.cuts) + 1
+    soundness = {
+        "size": max(automaton.states, width, cells) < _MOST_NUMBERED
+        and automaton.states * (width + cells) + len(moves) * cells <= _MOST_ENTRIES,
+        "states": all(0 <= state < automaton.states for state in states),
+        "symbols": len(symbols) == len(automaton.symbols) == len(automaton.usual_targets)
+        and symbols >= {edge.symbol for edge in edges} > set(),
+        "guards": len(moves) == len({(edge.source, edge.symbol) for edge in edges})
         and all([0, *(edge.high for edge in move)] == [*(edge.low for edge in move), None] for move in moves)
-        and all(edge.high is None or edge.low < edge.high < math.inf for edge in edges)
-        and bin_edges == sorted({edge for edge in bin_edges if 0 < edge < math.inf})
-        and len(automaton.cuts) < 2**15
-        and len(automaton.prior) == automaton.blocks.sizes.sum() < 2**15
-        and all(0 < weight < math.inf for weight in automaton.prior)
-        and bool(((automaton.counts >= 0) & (automaton.counts < math.inf)).all())
-        and sum(automaton.ends) <= automaton.cases < math.inf
-    )
+        and all(edge.high is None or edge.low < edge.high < math.inf for edge in edges),
+        "bins": list(automaton.bin_edges) == sorted({edge for edge in automaton.bin_edges if 0 < edge < math.inf})
+        and list(map(len, automaton.delay_counts)) == [bins] * automaton.states,
+        "prior": width == automaton.blocks.sizes.sum()
+        and all(1 / _GREATEST < weight < _GREATEST for weight in automaton.prior),
+        "counts": all(0 <= tally < _GREATEST for tally in tallies)
+        and all(edge.count and 0 <= edge.probability <= 1 for edge in edges)
+        and sum(automaton.ends) <= automaton.cases,
+    }
+    if part := next((part for part, is_sound in soundness.items() if not is_sound), None):
+        return part
+    return "counts" if (automaton.counts < 0).any() else None

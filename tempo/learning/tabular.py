@@ -2,64 +2,37 @@
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Collection
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from tempo import wording
 from tempo.arrays import Floats, Ints
-from tempo.errors import InputError, Place, suggest
-from tempo.fitting.reading import Reading as ValueReading
+from tempo.errors import InputError, Place
+from tempo.files import PathLike
 from tempo.learning import columns
-from tempo.learning.events import EventLog
-from tempo.tables import Table, could_be_dates, words
-from tempo.units import SECONDS_IN, unit_named
+from tempo.learning.events import LONGEST_DELAY, EventLog
+from tempo.learning.options import Reading
+from tempo.tables import Table, could_be_dates, read_table, words
+from tempo.units import SECONDS_IN
 
 _COMPACT_DATE = r"(19|20)\d\d[01]\d[0-3]\d(\d{6})?"
-_LONGEST = 1e100
 
 
-@dataclass(frozen=True)
-class Reading(ValueReading):
-    """How to read a log, where it does not say so itself. These are options of `tempo.learn`.
-
-    `earlier` is how the log was read from which an automaton was learned.
-    """
-
-    format: str | None = None
-    case_column: str | None = None
-    activity_column: str | None = None
-    time_column: str | None = None
-    delay_column: str | None = None
-    time_zone: str | None = None
-    sheet: str | None = None
-    earlier: "Reading | None" = None
-
-    def like_earlier(self, names: Collection[str]) -> "Reading":
-        """Fill in the options of the earlier log, if this one has the columns that it used. Strings have none."""
-        earlier = self.earlier or Reading()
-        timing = earlier.time_column or earlier.delay_column
-        used = {earlier.case_column, earlier.activity_column, timing} - {None}
-        if not used <= set(names) or (names and not used):
-            return self
-        options, given = ["case_column", "activity_column"], self.time_column or self.delay_column
-        if given in (None, timing):
-            options += ["data_unit", "time_zone", *(() if given else ("time_column", "delay_column"))]
-        return replace(self, **{option: getattr(self, option) or getattr(earlier, option) for option in options})
-
-    def converted(self, delays: Floats, unit: str | None) -> tuple[Floats, str | None]:
-        """Delays in the unit that is wanted, and that unit. Numbers of no known unit are taken to have it."""
-        own, wanted = unit_named(unit or ""), unit_named(self.time_unit or "")
-        if own is None or not self.time_unit:
-            return delays, own or wanted or self.time_unit
-        if wanted is None:
-            raise InputError(f"{own.title()}s cannot be converted to '{self.time_unit}'", suggest("", SECONDS_IN))
-        return delays * SECONDS_IN[own] / SECONDS_IN[wanted], wanted
+def from_frame(frame: pd.DataFrame, reading: Reading) -> EventLog:
+    if not isinstance(frame, pd.DataFrame):
+        raise InputError(f"A {type(frame).__name__} is not a log", "Give the path of a file, or a data frame")
+    if frame.empty:
+        raise InputError("The log has no events", "Give at least one")
+    return _from_table(Table.of(frame, "data"), reading)
 
 
-def from_table(table: Table, reading: Reading) -> EventLog:
+def from_file(path: PathLike, reading: Reading) -> EventLog:
+    return _from_table(read_table(path, columns.HEADER_WORDS, reading.sheet, reading.decimal), reading)
+
+
+def _from_table(table: Table, reading: Reading) -> EventLog:
     reading = reading.like_earlier(table.names)
     if reading.case_column == "none":
         return from_events(table, np.zeros(len(table.cells), int), ["all"], reading, [])
@@ -164,7 +137,7 @@ def _finite(table: Table, column: str, values: Floats, optional: Ints | None = N
     if optional is not None:
         values = values.copy()
         values[optional[np.isnan(values[optional])]] = 0
-    table.refuse(~(np.abs(values) < _LONGEST), column, "gives no time", "Fill it in, or remove the row")
+    table.refuse(~(np.abs(values) < LONGEST_DELAY), column, "gives no time", "Fill it in, or remove the row")
     return values
 
 

@@ -12,7 +12,8 @@ import pandas as pd
 from tempo.errors import InputError, Place
 from tempo.files import PathLike
 from tempo.learning.events import MOST_EVENTS, EventLog
-from tempo.learning.tabular import Reading, from_events
+from tempo.learning.options import Reading
+from tempo.learning.tabular import from_events
 from tempo.progress import checkpoint
 from tempo.tables import Table
 
@@ -79,13 +80,16 @@ class _Collector:
             self.parser.Parse(b"", True)
 
 
+def _keys(reading: Reading) -> tuple[str, str]:
+    return reading.activity_column or _NAME, reading.delay_column or reading.time_column or _TIME
+
+
 def read_xes(path: PathLike, reading: Reading) -> EventLog:
     """The options that name columns name attributes of events here."""
-    activity, timing = reading.activity_column or _NAME, reading.delay_column or reading.time_column or _TIME
-    place = Place(str(path))
+    place, earlier = Place(str(path)), replace(reading.earlier or Reading(), case_column=None)
     if reading.case_column is not None:
         raise InputError("The cases of an XES log are its traces", "Leave out --case-column", place)
-    found = _Collector(place.source, [activity, timing, _LIFECYCLE])
+    found = _Collector(place.source, [*_keys(reading), *_keys(earlier), _LIFECYCLE])
     try:
         found.read(Path(path))
     except expat.ExpatError as error:
@@ -98,7 +102,12 @@ def read_xes(path: PathLike, reading: Reading) -> EventLog:
         raise InputError(f"The file cannot be read ({error.strerror})", "Check the path", place) from None
     if not found.cases:
         raise InputError("The log has no events", "Export it with at least one", place)
+    reading = replace(reading, earlier=earlier).like_earlier(
+        [key for key, values in found.values.items() if any(values)]
+    )
+    activity, timing = _keys(reading)
     if timing == _TIME:
         reading = replace(reading, time_column=_TIME if any(found.values[_TIME]) else "none")
-    table = Table(pd.DataFrame(found.values, index=found.lines, dtype=object), place.source)
+    values = {key: found.values[key] for key in (activity, timing, _LIFECYCLE)}
+    table = Table(pd.DataFrame(values, index=found.lines, dtype=object), place.source)
     return from_events(table, np.array(found.cases), found.names, replace(reading, activity_column=activity), [])

@@ -9,8 +9,8 @@ import pandas as pd
 import pytest
 
 import tempo
+from tempo.learning.options import Reading
 from tempo.learning.reading import read_log
-from tempo.learning.tabular import Reading
 from tempo.tables import read_table
 
 RECEIPT = Path(__file__).parents[3] / "shared" / "corpus" / "logs" / "receipt.csv"

@@ -164,3 +164,10 @@ def test_a_log_is_scored_as_the_one_like_it_was_learned(tmp_path):
     assert tempo.score(automaton, log, delay_column="lag").log_likelihood == expected
     in_seconds = log.assign(case=log.host, wait=log.lag * 1e-3).drop(columns=["host", "lag"])
     assert tempo.score(automaton, in_seconds).log_likelihood == pytest.approx(expected)
+
+
+def test_xes_is_scored_by_the_attribute_that_was_learned(tmp_path):
+    event = '<event><string key="concept:name" value="step"/><string key="org:role" value="{}"/></event>'
+    events = event.format("a") + event.format("b")
+    (log := tmp_path / "log.xes").write_text(f"<log>{f'<trace>{events}</trace>' * 20}</log>")
+    assert tempo.score(tempo.learn(log, activity_column="org:role"), log).unseen_symbols == 0
