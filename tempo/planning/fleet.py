@@ -5,7 +5,7 @@ their surroundings. The best round is kept.
 """
 
 import math
-from collections.abc import Sequence
+import operator
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,11 @@ from tempo.arrays import Floats
 from tempo.engines.approximate import field, prices
 from tempo.engines.approximate.bids import Bids
 from tempo.engines.approximate.ending import ending_rewards
-from tempo.engines.approximate.field import Field
-from tempo.engines.approximate.graphs import PartGraph
 from tempo.engines.approximate.layout import make_market
 from tempo.engines.approximate.market import supply
-from tempo.engines.approximate.stack import Stack
+from tempo.engines.approximate.parts import Unsplittable
+from tempo.engines.approximate.stack import Solution, Stack
+from tempo.engines.approximate.trade import Trade
 from tempo.execution.planned import NO_TABLE
 from tempo.execution.policy import Policy
 from tempo.planning.parts import Fleet
@@ -29,22 +29,59 @@ from tempo.progress import checkpoint
 _SLIGHT_DISCOUNT = 1e-5  # over the longest delay, where it stands in for the average
 _DISCOUNT_TO_THE_END = 0.05  # over the longest delays of all parts in turn, where it stands in for the total
 _RUNG = 0.05  # the price at which the ladder turns logarithmic, as a share of what a resource earns
-_ROUNDS, _MOST_REFOCUSINGS, _ECHOES = 4, 4, 3
+_ROUNDS, _ROUNDS_WITH_STORES, _MOST_REFOCUSINGS, _ECHOES, _BARGAINS = 4, 2, 4, 3, 4
+_CAUTION, _CAUTIONS = 0.5, 5  # the first weight of a shortage in a store's model, and how many more are tried
 
 
-def _stacked(fleet: Fleet, graphs: Sequence[PartGraph], fields: Sequence[Field]) -> tuple[Stack, Floats]:
-    """With the reward rates that the parts answer for."""
-    coupling, objective = fleet.coupling, fleet.dynamics.domain.objective
-    slight = _SLIGHT_DISCOUNT if objective.kind == "average" else _DISCOUNT_TO_THE_END / len(coupling.parts)
-    rates = field.shift_rates(graphs, fields, 1 / float(np.median(fleet.times)))
-    stack = Stack(graphs, objective.discount_rate or slight / fleet.times.max(), rates)
-    rewards = stack.rewards + stack.by_row(kind.table(kind.joint) for kind in fleet.kinds)
-    return stack, ending_rewards(coupling, stack, rewards) if objective.kind == "total" else rewards
+class _Setting:
+    """The parts' phase models, and what is known so far of their surroundings and their stores."""
+
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet, self.graphs, self.fields = fleet, fleet.graphs(), list(map(field.unseen, fleet.kinds))
+        coupling, objective = fleet.coupling, fleet.dynamics.domain.objective
+        self.trades = [Trade(coupling, store, self.graphs) for store in coupling.stores.values()]
+        self.caution = _CAUTION
+        slight = _SLIGHT_DISCOUNT if objective.kind == "average" else _DISCOUNT_TO_THE_END / len(coupling.parts)
+        self.discount = objective.discount_rate or slight / fleet.times.max()
+        self._joint = [kind.table(kind.joint) for kind in fleet.kinds]
+
+    def observe(self, fields: list[field.Field]) -> None:
+        self.fields = fields
+        for trade in self.trades:
+            trade.observe(fields[trade.home].dwell)
+
+    def stacked(self, only: int | None = None) -> tuple[Stack, Floats]:
+        """All kinds or one store, with the reward rates that they answer for."""
+        coupling, pace = self.fleet.coupling, 1 / float(np.median(self.fleet.times))
+        numbers = range(len(self.graphs)) if only is None else [only]
+        rates = {n: field.shift_rates(coupling, self.graphs[n], self.fields[n], pace) for n in numbers}
+        homes = [trade for trade in self.trades if trade.home in rates]
+        rates |= {trade.home: trade.shift_rates(rates[trade.home]) for trade in homes}
+        stack = Stack([self.graphs[n] for n in numbers], self.discount, list(rates.values()))
+        rewards = stack.rewards + stack.by_row(self._joint[n] for n in numbers)
+        for trade in homes:
+            rewards[stack.span(numbers.index(trade.home))] -= trade.shortage(self.caution)
+        for trade in self.trades if only is None else ():
+            paid, lumps = trade.amounts(stack, trade.prices)
+            rewards, stack.lumps = rewards - paid, stack.lumps - lumps
+        if coupling.dynamics.domain.objective.kind == "total":
+            rewards = ending_rewards(coupling, stack, rewards)
+        return stack, rewards
+
+    def bargain(self, stack: Stack, rewards: Floats, charges: Floats, solution: Solution) -> tuple[Stack, Floats]:
+        """Let each store set its prices for the demand in this solution."""
+        for trade in self.trades:
+            trade.meet_demand(stack, rewards, solution)
+            alone, earned = self.stacked(trade.home)
+            trade.set_prices(alone, earned + charges[stack.span(trade.home)], solution.prices)
+        stack, rewards = self.stacked()
+        stack.policy = solution.policy
+        return stack, rewards
 
 
 def check_parts(fleet: Fleet) -> int:
     """Raise the errors that the parts show. Returns the number of their states."""
-    stack, rewards = _stacked(fleet, fleet.graphs(), list(map(field.unseen, fleet.kinds)))
+    stack, rewards = _Setting(fleet).stacked()
     stack.solve(rewards, np.zeros(stack.holds.shape[1]))
     return stack.size
 
@@ -52,15 +89,18 @@ def check_parts(fleet: Fleet) -> int:
 class _Round:
     """The parts, solved in given surroundings."""
 
-    def __init__(self, fleet: Fleet, graphs: Sequence[PartGraph], fields: Sequence[Field]) -> None:
-        self.fleet, coupling, (stack, own) = fleet, fleet.coupling, _stacked(fleet, graphs, fields)
-        self.stack, rewards = stack, own
-        self.worth, usage = prices.worth_of_resources(stack, rewards)
-        solution = prices.best_prices(stack, rewards, self.worth, coupling.units)
-        for _ in range(_ECHOES if any(view.felt for view in coupling.views) else 0):
-            rewards = own + field.charges(coupling, stack, fields, solution.values)
+    def __init__(self, setting: _Setting) -> None:
+        self.fleet, coupling, (stack, own) = setting.fleet, setting.fleet.coupling, setting.stacked()
+        self.worth, usage = prices.worth_of_resources(stack, own)
+        rewards, solution = own, prices.best_prices(stack, own, self.worth, coupling.units)
+        echoes = _BARGAINS if setting.trades else _ECHOES if any(view.felt for view in coupling.views) else 0
+        for _ in range(echoes):
+            charges = field.charges(coupling, stack, setting.fields, solution.values)
+            if setting.trades:
+                stack, own = setting.bargain(stack, own, charges, solution)
+            rewards = own + charges
             solution = prices.best_prices(stack, rewards, self.worth, coupling.units)
-        self.solution, self.laws = solution, tuple(fleet.phases)
+        self.stack, self.solution, self.laws = stack, solution, tuple(self.fleet.phases)
         # Prices move together, in proportion to how scarce each resource is.
         scarcity = solution.prices / self.worth + 0.1 * np.clip(usage / np.maximum(coupling.units, 1), 0.03, 1) ** 2
         self.bids = Bids(stack, rewards, _RUNG * self.worth * scarcity / scarcity.max(initial=0))
@@ -91,35 +131,55 @@ class _Round:
         return [0.0, max(clearing - 1, 1), max(clearing - 0.1, 2), *[clearing + 0.1] * (clearing > 0)]
 
 
-def plan_fleet(fleet: Fleet) -> Policy:
-    graphs, fields, coupling = fleet.graphs(), list(map(field.unseen, fleet.kinds)), fleet.coupling
+def _rounds(fleet: Fleet) -> tuple[_Setting, _Round, Tolls, Rehearsal]:
+    """The last setting and round, and the best plan."""
+    setting, coupling = _Setting(fleet), fleet.coupling
     is_coupled, rehearsal = any(view.signals for view in coupling.views), None
     tried: list[tuple[float, Tolls]] = []
-    rounds, refocusings = _ROUNDS if is_coupled else 1, _MOST_REFOCUSINGS
+    rounds, refocusings = (_ROUNDS_WITH_STORES if setting.trades else _ROUNDS if is_coupled else 1), _MOST_REFOCUSINGS
     while True:
         checkpoint(f"Pricing the resources: round {len(tried) + 1}")
-        solved = _Round(fleet, graphs, fields)
+        solved = _Round(setting)
         rehearsal = rehearsal or Rehearsal(Tolls(solved.draft).policy, float(fleet.times.min()), is_coupled)
         if is_coupled and len(tried) % 2 == 0:  # every other round makes do with the settings of the one before
             tolls = replace(tried[-1][1], draft=solved.draft) if tried else Tolls(solved.draft)
             tried.append((float(rehearsal.scores(tolls.policy).mean()), tolls))
         else:
             tried.append(best_start(Tolls(solved.draft), solved.levels, rehearsal))
-        if not (rounds := rounds - 1):
-            break
-        seen = field.observed(fleet.kinds, rehearsal.diary(tried[-1][1].policy))
+        if len(tried) == rounds:
+            return setting, solved, max(tried, key=lambda entry: entry[0])[1], rehearsal
+        seen = field.observed(coupling, fleet.kinds, rehearsal.diary(tried[-1][1].policy))
         if refocusings and field.refocus(coupling, seen):
             fleet.split()
-            tried = []  # their signals have other levels now
-            graphs, fields = fleet.graphs(), list(map(field.unseen, fleet.kinds))
-            rounds, refocusings = _ROUNDS, refocusings - 1
+            setting, tried, refocusings = _Setting(fleet), [], refocusings - 1  # their signals have other levels now
         else:  # the first plan of all knew nothing of its surroundings
-            fields = seen if len(tried) <= 2 else [old + new for old, new in zip(fields, seen, strict=True)]
+            setting.observe(seen if len(tried) <= 2 else list(map(operator.add, setting.fields, seen)))
 
-    _, tolls = max(tried, key=lambda entry: entry[0])
+
+def _best_caution(setting: _Setting, tolls: Tolls, rehearsal: Rehearsal) -> Tolls:
+    """A store's model does not know how far work can be put off, so simulation finds the weight of a shortage."""
+    scores = {0.0: (float(rehearsal.scores(tolls.policy).mean()), tolls)}
+    best, step = 0.0, -1.0
+    for _ in range(_CAUTIONS):
+        while best + step in scores:
+            step = -step if best - step not in scores else step / 2
+        setting.caution = _CAUTION * 2 ** (best + step)
+        other = replace(tolls, draft=_Round(setting).draft)
+        scores[best + step] = float(rehearsal.scores(other.policy).mean()), other
+        best = max(scores, key=lambda key: scores[key][0])
+    return scores[best][1]
+
+
+def plan_fleet(fleet: Fleet) -> Policy:
+    setting, solved, tolls, rehearsal = _rounds(fleet)
+    if setting.trades:
+        tolls = _best_caution(setting, tolls, rehearsal)
     policy = (tolls if fleet.options.controller == "belief" else tuned(tolls, rehearsal)).policy
-    if reason := prices.why_no_bound(coupling):
+    if reason := prices.why_no_bound(fleet.coupling):
         return replace(policy, unbounded=reason)
     checkpoint("Bounding the optimum")
-    stack = Stack(graphs, solved.stack.discount, None) if is_coupled else solved.stack
-    return replace(policy, upper=prices.bound(coupling, stack, solved.worth))
+    try:
+        stack = Stack(setting.graphs, setting.discount, None) if any(k.levels for k in fleet.kinds) else solved.stack
+        return replace(policy, upper=prices.bound(fleet.coupling, stack, solved.worth, setting.trades))
+    except Unsplittable:
+        return replace(policy, unbounded="a part that could choose the state of the others would gain without limit")

@@ -119,6 +119,25 @@ def penalized(seed, n=5):
     return _degrading("penalized", seed, n, {"crew": 2 + n // 8}, {}, penalty)
 
 
+def stocked(seed, n=5):
+    """All work takes a spare, and those are ordered two at a time."""
+    document = _degrading("stocked", seed, n, {"crew": 2 + n // 8}, {}, {}).source.document
+    top = 2 + n // 2
+    actions = {
+        name: action | {"when": f"{action['when']} and spares > 0", "do": [action["do"], "spares -= 1"]}
+        for name, action in document["actions"].items()
+    }
+    order = {"when": f"not ordered and spares <= {top - 2}", "do": "ordered = true", "cost": 6}
+    delivery = {"when": "ordered", "after": "exponential(mean=12 / n)", "do": ["ordered = false", "spares += 2"]}
+    changes = {
+        "state": {"spares": {"range": [0, top], "initial": 1}, "ordered": False},
+        "costs": {"holding": "0.8 * spares"},
+        "events": {"delivery": delivery},
+        "actions": actions | {"order": order},
+    }
+    return tempo.Domain.from_dict({**document, **{key: document[key] | more for key, more in changes.items()}})
+
+
 def jobs(seed, n=6):
     """Each job costs until it is done, and then the run ends."""
     return _domain(
@@ -132,4 +151,4 @@ def jobs(seed, n=6):
     )
 
 
-SHAPES = [wearing, rebooting, ring, loaded, two_resources, outsourcing, penalized, jobs]
+SHAPES = [wearing, rebooting, ring, loaded, two_resources, outsourcing, penalized, stocked, jobs]

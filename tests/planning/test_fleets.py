@@ -195,10 +195,11 @@ def test_a_small_cluster_is_one_part(bundled):
     assert tempo.evaluate(domain, policy).policies["planned"].value == pytest.approx(-0.1413, rel=0.02)
 
 
-def shared_stock(document):
-    document["state"]["spares"] = {"range": [0, 4], "initial": 2}
-    document["actions"]["repair[p in pumps]"] |= {"when": "mode[p] == failed and spares > 0"}
-    document["actions"]["repair[p in pumps]"]["do"] = ["mode[p] = in_repair", "spares -= 1"]
+def surge(document):
+    document["events"]["surge"] = {
+        "after": "exponential(mean=400)",
+        "do": [f"mode[{p}] = failed" for p in range(1, 21)],
+    }
 
 
 def deadline(document):
@@ -211,7 +212,7 @@ def many_neighbours(document):
 
 @pytest.mark.parametrize(
     ("change", "reason"),
-    [(shared_stock, "all change spares"), (deadline, "every part has finished"), (many_neighbours, "depends on")],
+    [(surge, "changes 20 variables at once"), (deadline, "every part has finished"), (many_neighbours, "depends on")],
 )
 def test_where_it_cannot_help_it_says_why(pumps, change, reason):
     change(pumps)
@@ -220,8 +221,8 @@ def test_where_it_cannot_help_it_says_why(pumps, change, reason):
 
 
 def test_when_no_engine_can_help_both_reasons_are_given(pumps):
-    shared_stock(pumps)
-    with pytest.raises(tempo.LimitError, match=r"there is memory for.*all change spares"):
+    surge(pumps)
+    with pytest.raises(tempo.LimitError, match=r"there is memory for.*changes 20 variables"):
         tempo.plan(tempo.Domain.from_dict(pumps), phases=16)
 
 

@@ -1,8 +1,4 @@
-"""What each part sees of the others, and which terms of the reward it answers for.
-
-A part sees the rest only through signals. A signal is a sum of shares, each a function of one part's own state: either
-the state of a single neighbour, or a pool such as the number of stopped pumps.
-"""
+"""What each part sees of the others, and which terms of the reward it answers for."""
 
 import math
 from collections import Counter, defaultdict
@@ -26,54 +22,17 @@ from tempo.engines.approximate.parts import (
     terms,
     with_surroundings,
 )
+from tempo.engines.approximate.signals import Signal, contexts
+from tempo.engines.approximate.stocks import within_range, without_draws
+from tempo.engines.approximate.stores import Store
 from tempo.model import expression as ex
 from tempo.model.expression import Expr
 
-MOST_LEVELS, MOST_CONTEXTS = 12, 600
+MOST_CONTEXTS = 600
 _LEAST_IN_A_POOL = 4
 _MOST_TERMS = 8  # a part in more joint terms than this leaves them to the others
 _SMALL_NEIGHBOUR, _CONTEXTS_TO_LOOK_BACK = 6, 40
 _SEVERAL = -1
-
-
-@dataclass(eq=False)
-class Signal:
-    """A watcher reads the sum of the other parts' shares, as the nearest of the `levels`."""
-
-    shares: dict[int, Expr]
-    tables: dict[int, Floats]  # each share, in each own state of its part
-    levels: Floats
-    variables: tuple[int, ...] | None = None  # of a neighbour, those that the levels number; None for a pool
-    terms: list[Expr] = field(default_factory=list)  # of the reward, those that read this pool and nothing else
-
-    @property
-    def reach(self) -> tuple[float, float]:
-        """The least and the most that a watcher may see."""
-        lows, highs = (np.array([end(table) for table in self.tables.values()]) for end in (np.min, np.max))
-        return lows.sum() - max(0, lows.max()), highs.sum() - min(0, highs.min())
-
-    @property
-    def is_whole(self) -> bool:
-        return all((table % 1 == 0).all() for table in self.tables.values())
-
-    @property
-    def is_exact(self) -> bool:
-        """Whether each value has a level of its own."""
-        low, high = self.reach
-        return self.variables is not None or (self.is_whole and len(self.levels) > high - low)
-
-    def narrow(self, low: float, high: float) -> None:
-        levels = np.linspace(low, high, MOST_LEVELS)
-        self.levels = np.unique(levels.round() if self.is_whole else levels)
-
-    def values(self) -> Floats | None:
-        """All the values of the sum, unless there are very many."""
-        found = np.zeros(1)
-        for table in self.tables.values():
-            found = np.unique(np.add.outer(found, np.unique(table)).round(9))
-            if len(found) > 20_000:
-                return None
-        return found
 
 
 @dataclass
@@ -109,8 +68,28 @@ class Coupling:
             replace(t, when=ex.all_of(set(conjuncts(t.when)) - guards)) if guards.intersection(conjuncts(t.when)) else t
             for t in dynamics.domain.transitions
         ]
-        self._share_out([self.pooled(term) for term in terms(dynamics.reward_rate)])
+        summands = list(terms(dynamics.reward_rate))
+        self.stores = {number: self._store(number, summands) for number, part in enumerate(parts) if part.stocks}
+        self._share_out([self.pooled(term) for term in summands])
         self._watch()
+
+    def _store(self, number: int, summands: list[Expr]) -> Store:
+        """This takes the draws out of the transitions of its customers."""
+        part, doers = self.parts[number], self.doer
+        others = {at: t for at, t in enumerate(self.transitions) if doers[at] != number}
+        roots = [each for t in others.values() for each in expressions(without_draws(t, part.stocks))]
+        for root in *roots, *summands:
+            self.pooled(root)
+        roots += [arg for node in ex.walk([*roots, *summands]) if self._sole[node] == _SEVERAL for arg in node.args]
+        read = dict.fromkeys(root for root in roots if self._sole[root] == number)
+        own = {i for i in part.variables if self.owner[i] == number}
+        store = Store(self.dynamics, number, part, own, others, doers, list(read))
+        for at in store.draws_of:
+            self.transitions[at] = without_draws(self.transitions[at], part.stocks)
+        for at in (at for at in part.transitions if doers[at] == number):
+            self.transitions[at] = within_range(self.transitions[at], self.dynamics.variables)
+        self.pools.append(store.backlog)
+        return store
 
     def _limits(self) -> Iterator[Limit]:
         dynamics, owners = self.dynamics, self.doer
@@ -120,7 +99,8 @@ class Coupling:
                 continue
             shares, position = pools[0].shares, len(dynamics.variables) + self.pools.index(pools[0])
             users = {owners[at] for at, t in enumerate(dynamics.domain.transitions) if condition in conjuncts(t.when)}
-            units = units_allowed(pooled, position, len(shares)) if users <= shares.keys() else None
+            is_own = users <= shares.keys() and not any(self.parts[part].stocks for part in shares)
+            units = units_allowed(pooled, position, len(shares)) if is_own else None
             if units is not None and is_kept(limit := Limit(condition, shares, units), dynamics, owners):
                 yield limit
 
@@ -207,7 +187,9 @@ class Coupling:
         for number, (part, view) in enumerate(zip(self.parts, self.views, strict=True)):
             own = [*view.private, *(self.pooled(e) for at in part.transitions for e in expressions(transitions[at]))]
             variables, pools = self.reads([*own, *view.joint])
-            others = sorted({self.owner[variable] for variable in variables.difference(part.variables)})
+            seen = {self.owner[variable] for variable in variables.difference(part.variables)}
+            others = sorted(seen | {other for other, store in self.stores.items() if number in store.customers})
+            pools += [self.stores[number].backlog] if part.stocks else []
             view.signals = [*(self._neighbour(other, variables) for other in others), *pools]
             variables, pools = self.reads(own)
             felt = {self.owner[variable] for variable in variables.difference(part.variables)}
@@ -223,7 +205,8 @@ class Coupling:
         for number, view in enumerate(self.views):
             # The harm that a part does depends on the state of its victims, so it watches them if there is room.
             watched = {part for signal in view.signals if signal.variables is not None for part in signal.shares}
-            victims = [self._neighbour(other, set()) for other in affects[number] if other not in watched]
+            others = [] if number in self.stores else affects[number]
+            victims = [self._neighbour(other, set()) for other in others if other not in watched]
             if contexts([*view.signals, *victims]) <= _CONTEXTS_TO_LOOK_BACK:
                 view.signals += [victim for victim in victims if victim.variables]
             # In a ring, this order is the same for all.
@@ -231,6 +214,8 @@ class Coupling:
 
     def _neighbour(self, part: int, read: set[int]) -> Signal:
         """All of a small neighbour is watched, since a repair under way foretells that it will soon be up."""
+        if part in self.stores:
+            return self.stores[part].signal
         own, variables = [i for i in self.parts[part].variables if self.owner[i] == part], self.dynamics.variables
         is_small = math.prod(sizes([variables[i] for i in own])) <= _SMALL_NEIGHBOUR
         chosen = tuple(i for i in own if is_small or i in read)
@@ -241,7 +226,3 @@ class Coupling:
             levels = np.arange(math.prod(lengths), dtype=float)
             self._neighbours[part, chosen] = Signal({part: code}, {part: self.table(part, code)}, levels, chosen)
         return self._neighbours[part, chosen]
-
-
-def contexts(signals: Iterable[Signal]) -> int:
-    return math.prod(len(signal.levels) for signal in signals)

@@ -11,9 +11,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from tempo.arrays import Floats, Ints, Records
-from tempo.engines.approximate.coupling import Coupling, Signal
+from tempo.engines.approximate.coupling import Coupling
 from tempo.engines.approximate.graphs import PartGraph
 from tempo.engines.approximate.local import PartKind
+from tempo.engines.approximate.signals import Signal
 from tempo.engines.approximate.stack import Stack
 from tempo.model.expression import ZERO
 
@@ -22,7 +23,7 @@ _TAIL = 1e-3  # of the time, what the levels of a pool may leave out at either e
 
 @dataclass(frozen=True, eq=False)
 class Field:
-    """For one kind: the time spent in each situation, and for each signal the changes from level to level."""
+    """For one kind: the time spent in each situation, and each signal's changes by own state and both levels."""
 
     kind: PartKind
     dwell: Floats
@@ -38,27 +39,37 @@ class Field:
     def rates(self, slot: int, pace: float) -> Floats:
         """A level that was hardly seen is left at about this pace, for one that is common."""
         time = self.time_at(slot)
-        return (self.changes[slot] + time / time.sum()) / (time + 1 / pace)[:, None]
+        return (self.changes[slot].sum(axis=0) + time / time.sum()) / (time + 1 / pace)[:, None]
+
+    def rates_by_state(self, slot: int, pace: float) -> Floats:
+        """In an own state that was hardly seen, they are the usual ones."""
+        kind, usual = self.kind, self.rates(slot, pace)
+        time = np.zeros((kind.own_states, kind.levels[slot]))
+        np.add.at(time, (np.arange(kind.situations) % kind.own_states, kind.level_of(slot)), self.dwell)
+        return (self.changes[slot] + usual / pace) / (time + 1 / pace)[:, :, None]
 
 
 def unseen(kind: PartKind) -> Field:
-    return Field(kind, np.full(kind.situations, 1e-200), [np.zeros((count, count)) for count in kind.levels])
+    changes = [np.zeros((kind.own_states, count, count)) for count in kind.levels]
+    return Field(kind, np.full(kind.situations, 1e-200), changes)
 
 
-def observed(kinds: Sequence[PartKind], diary: Records) -> list[Field]:
+def observed(coupling: Coupling, kinds: Sequence[PartKind], diary: Records) -> list[Field]:
     """From the entries that a controller makes whenever a part's situation changes, and at the end of each run."""
     diary = diary[np.lexsort([diary["run"], diary["part"]])]
     lasts = np.append(np.diff(diary["time"]) * (np.diff(diary["run"]) == 0) * (np.diff(diary["part"]) == 0), 0)
-    diary, lasts = diary[lasts > 0], lasts[lasts > 0]
     cuts, fields = np.searchsorted(diary["part"], np.arange(1 + sum(len(kind.members) for kind in kinds))), []
     for kind in kinds:
         own = np.concatenate([np.arange(cuts[part], cuts[part + 1]) for part in kind.members])
-        field, situations = unseen(kind), diary["situation"][own]
-        follows = (np.diff(diary["run"][own]) == 0) & (np.diff(diary["part"][own]) == 0)
-        np.add.at(field.dwell, situations, lasts[own])
-        for slot, changes in enumerate(field.changes):
-            levels = kind.level_of(slot)[situations]
-            np.add.at(changes, (levels[:-1][follows], levels[1:][follows]), 1)
+        field = unseen(kind)
+        np.add.at(field.dwell, diary["situation"][own], lasts[own])
+        for slot, signal in enumerate(coupling.views[kind.members[0]].signals):
+            # A delivery counts even if it is taken at once, and a part's own draw does not.
+            seen = diary[own if signal.is_of_a_store else own[lasts[own] > 0]]
+            states, levels = seen["situation"] % kind.own_states, kind.level_of(slot)[seen["situation"]]
+            counts = (np.diff(seen["run"]) == 0) & (np.diff(seen["part"]) == 0)
+            counts &= (np.diff(states) == 0) | (not signal.is_of_a_store)
+            np.add.at(field.changes[slot], (states[:-1], levels[:-1], levels[1:]), counts)
         fields.append(field)
     return fields
 
@@ -68,7 +79,7 @@ def refocus(coupling: Coupling, fields: Sequence[Field]) -> bool:
     times: dict[Signal, Floats] = {}
     for field in fields:
         for slot, signal in enumerate(coupling.views[field.kind.members[0]].signals):
-            if not signal.is_exact:
+            if not (signal.is_of_a_store or signal.is_exact):
                 times[signal] = times.get(signal, 0) + field.time_at(slot)
     moved = False
     for pool, time in times.items():
@@ -82,19 +93,22 @@ def refocus(coupling: Coupling, fields: Sequence[Field]) -> bool:
     return moved
 
 
-def shift_rates(graphs: Sequence[PartGraph], fields: Sequence[Field], pace: float) -> list[Floats]:
-    found = []
-    for graph, field in zip(graphs, fields, strict=True):
-        found.append(np.zeros(len(graph.shift_slots)))
-        for slot in range(len(graph.kind.levels)):
-            ours, before, after = graph.shift_levels(slot)
-            found[-1][ours] = field.rates(slot, pace)[before, after]
+def shift_rates(coupling: Coupling, graph: PartGraph, field: Field, pace: float) -> Floats:
+    """A store answers to its customers' needs, so its rates depend on their own state."""
+    found, kind = np.zeros(len(graph.shift_slots)), graph.kind
+    for slot, signal in enumerate(coupling.views[kind.members[0]].signals):
+        ours, before, after = graph.shift_levels(slot)
+        if signal.is_of_a_store:
+            states = graph.situations[graph.shifts.sources[ours]] % kind.own_states
+            found[ours] = field.rates_by_state(slot, pace)[states, before, after]
+        else:
+            found[ours] = field.rates(slot, pace)[before, after]
     return found
 
 
 def _effects(stack: Stack, number: int, field: Field, slot: int, values: Floats) -> tuple[Floats, Floats]:
     """By the own state of a watcher: its time there, and that times what each level adds to its rate of gain."""
-    graph, rows = stack.graphs[number], slice(stack.firsts[number], stack.firsts[number + 1])
+    graph, rows = stack.graphs[number], stack.span(number)
     kind, values, jumps = graph.kind, values[rows], stack.own_jumps[rows][:, rows]
     ours, _, after = graph.shift_levels(slot)
     sources, targets = graph.shifts.sources[ours], graph.shifts.targets[ours]

@@ -11,11 +11,12 @@ from tempo.arrays import Floats, Ints, Records
 from tempo.compiler.dynamics import Move
 from tempo.delays.coxian import Coxian
 from tempo.engines.approximate.bids import Bids
-from tempo.engines.approximate.coupling import Coupling, Signal
+from tempo.engines.approximate.coupling import Coupling
 from tempo.engines.approximate.graphs import PartGraph
 from tempo.engines.approximate.local import PartKind
 from tempo.engines.approximate.market import CELL, CLAIM, FREES, NEUTRAL, OFFER, PART, SITUATION, TAKES, TYPES, Market
 from tempo.engines.approximate.parts import sizes, strides
+from tempo.engines.approximate.signals import Signal
 from tempo.engines.approximate.stack import Solution, Stack
 
 _MOST_KINDS, _MOST_CONTEXTS = 8, 16  # for each to have tolls of its own

@@ -4,7 +4,7 @@ The level of each signal is one more variable, and an action sets it. Those acti
 them the rates at which the level is seen to change, or for a bound lets the part take them as it likes.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -12,8 +12,10 @@ import numpy as np
 
 from tempo.arrays import Floats, Ints
 from tempo.compiler.dynamics import Dynamics, Kind
-from tempo.engines.approximate.coupling import Coupling, Signal
+from tempo.engines.approximate.coupling import Coupling
 from tempo.engines.approximate.parts import sizes, strides, tabulate
+from tempo.engines.approximate.signals import Signal
+from tempo.engines.approximate.stores import Store
 from tempo.model import expression as ex
 from tempo.model.domain import Assignment, Outcome, Quantity, Transition, Variable
 from tempo.model.expression import Expr
@@ -106,13 +108,22 @@ def find_kinds(coupling: Coupling, unfinished: Sequence[Expr]) -> list[PartKind]
             *(private, joint, counted, rename(unfinished[number]), limited),
             # Two pools may look alike from within, and yet have different prices or levels.
             *(
-                (s in view.felt, rename(s.shares.get(number, ex.ZERO)), s if s.terms or not s.is_exact else None)
+                (s in view.felt, rename(s.shares.get(number, ex.ZERO)), None if s.is_anonymous else s)
                 for s in view.signals
+            ),
+            *(
+                store.draws_of.get(at)
+                for store in coupling.stores.values()
+                if number in store.customers
+                for at in part.transitions
             ),
         )
         if key not in kinds:
             place = dynamics.domain.objective.place
             setters = [setter for at in range(len(own), len(variables)) for setter in _setters(at, variables[at])]
+            if store := coupling.stores.get(number):
+                backlog = len(own) + view.signals.index(store.backlog)
+                setters += _draws(store, rename, places, backlog, len(variables))
             domain = replace(
                 dynamics.domain,
                 variables=tuple(variables),
@@ -122,7 +133,8 @@ def find_kinds(coupling: Coupling, unfinished: Sequence[Expr]) -> list[PartKind]
                 objective=replace(dynamics.domain.objective, until=ex.FALSE),
             )
             levels = tuple(len(signal.levels) for signal in view.signals)
-            switches = (sum(i >= len(dynamics.domain.variables) for i in s.variables or ()) for s in view.signals)
+            watched = (s.variables or () if s.codes is None else () for s in view.signals)
+            switches = (sum(i >= len(dynamics.domain.variables) for i in each) for each in watched)
             plain = tuple(count >> bits for count, bits in zip(levels, switches, strict=True))
             kinds[key] = PartKind(Dynamics(domain), joint, counted, rename(unfinished[number]), limited, levels, plain)
         kinds[key].members.append(number)
@@ -149,8 +161,9 @@ def _renaming(coupling: Coupling, part: int, places: dict[int, int], first_level
             seen[len(variables) + coupling.pools.index(signal)] = ex.table(ex.variable(at), signal.levels) + share
             continue
         lengths = sizes([variables[i] for i in signal.variables])
+        codes = signal.levels if signal.codes is None else signal.codes
         for i, length, stride in zip(signal.variables, lengths, strides(lengths), strict=True):
-            code = ex.table(ex.variable(at), signal.levels // stride % length + variables[i].low)
+            code = ex.table(ex.variable(at), codes // stride % length + variables[i].low)
             seen[i] = code > 0.5 if variables[i].boolean else code
     return ex.substitution(own | seen)
 
@@ -186,3 +199,18 @@ def _setters(position: int, variable: Variable) -> list[Transition]:
         )
         for level in range(variable.high + 1)
     ]
+
+
+def _draws(
+    store: Store, rename: Callable[[Expr], Expr], places: dict[int, int], backlog: int, first: int
+) -> Iterator[Transition]:
+    """A store's shifts beyond those of its signals: each draw by a newcomer, and then by one from the backlog."""
+    place, waiting = store.variables[min(store.part.stocks)].place, ex.variable(backlog)
+    for number, draw in enumerate(store.draws):
+        possible = rename(draw.is_possible(store.variables))
+        own = tuple(Assignment(places[a.variable], rename(a.value), rename(a.condition)) for a in draw.assignments)
+        ways = (possible, own), (possible & (waiting > 0), (*own, Assignment(backlog, waiting - 1)))
+        for slot, (when, assignments) in enumerate(ways, first + 2 * number):
+            yield Transition(
+                SIGNAL, (slot, 0), (), place, True, when, None, (Outcome(ex.ONE, ex.ZERO, assignments, ()),)
+            )

@@ -1,10 +1,10 @@
 """Split a domain into parts, by what each event and action writes and reads."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from copy import copy
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -13,6 +13,7 @@ from tempo import operators as ops
 from tempo import wording
 from tempo.arrays import Floats
 from tempo.compiler.dynamics import Dynamics, evaluator
+from tempo.engines.approximate.stocks import find_stocks, written
 from tempo.errors import LimitError
 from tempo.model import expression as ex
 from tempo.model.domain import Member, Transition, Variable
@@ -36,11 +37,13 @@ class Part:
     """Only its own transitions write its variables. These are the domain's, and then its switches.
 
     It may also hold a copy of the surroundings, whose variables and events belong to a part of their own.
+    The exception is a store, whose `stocks` other parts draw on.
     """
 
     name: str
     variables: tuple[int, ...]
     transitions: tuple[int, ...]
+    stocks: frozenset[int] = frozenset()
 
 
 def sizes(variables: Sequence[Variable]) -> list[int]:
@@ -129,22 +132,44 @@ class _Groups:
                 self.join(first, second, _MOST_OF_A_MEMBER)
 
 
-def find_parts(dynamics: Dynamics) -> list[Part]:
-    groups, offset, transitions = _Groups(dynamics), len(dynamics.variables), dynamics.domain.transitions
-    for position, transition in enumerate(transitions):
-        for outcome in transition.outcomes:
-            for item in [*(a.variable for a in outcome.assignments), *(offset + at for at, _ in outcome.restarts)]:
-                groups.join(offset + position, item)
+def _by_writing(dynamics: Dynamics, stocks: set[int], drawing: set[int]) -> _Groups:
+    groups, offset = _Groups(dynamics), len(dynamics.variables)
+    for position, transition in enumerate(dynamics.domain.transitions):
+        drawn = written(transition) & stocks if position in drawing else set()
+        restarted = (offset + at for outcome in transition.outcomes for at, _ in outcome.restarts)
+        for item in [*(written(transition) - drawn), *restarted]:
+            groups.join(offset + position, item)
+        values = (
+            each
+            for o in transition.outcomes
+            for a in o.assignments
+            if a.variable in drawn
+            for each in (a.value, a.condition)
+        )
+        for pair in pairwise(drawn | ex.reads(*values) & stocks):
+            groups.join(*pair)
     for position, clock in dynamics.clock_of.items():
         if (switch := dynamics.clocks[clock].switch) is not None:
             groups.join(offset + position, switch)
+    return groups
+
+
+def find_parts(dynamics: Dynamics) -> list[Part]:
+    offset, transitions = len(dynamics.variables), dynamics.domain.transitions
+    groups = _by_writing(dynamics, set(), set())
+    crowded = {i for i in range(offset) if groups.states[groups.find(i)] > _MOST_OF_A_MEMBER}
+    stocks, drawing = find_stocks(dynamics, crowded if dynamics.domain.objective.kind != "total" else ())
+    groups = _by_writing(dynamics, stocks, drawing) if stocks else groups
     links = []
     for position, transition in enumerate(transitions):
         links += [(offset + position, i) for i in sorted(ex.reads(transition.cost_rate, *expressions(transition)))]
     for term in terms(dynamics.reward_rate):
         read, first_of = sorted(ex.reads(term)), dict[object, int]()
         links += [(first_of.setdefault(dynamics.variables[i].index, i), i) for i in read] + list(pairwise(read))
-    groups.join_linked(links)
+    stores, customers = ({groups.find(item) for item in items} for items in (stocks, (offset + at for at in drawing)))
+    groups.join_linked(
+        [link for link in links if not all(side & set(map(groups.find, link)) for side in (stores, customers))]
+    )
 
     found = defaultdict(list)
     for item in range(len(groups.members)):
@@ -154,6 +179,7 @@ def find_parts(dynamics: Dynamics) -> list[Part]:
             groups.members[leader].name,
             tuple(item for item in items if item < offset),
             tuple(item - offset for item in items if item >= offset),
+            frozenset(stocks.intersection(items)),
         )
         for leader, items in found.items()
     ]
@@ -189,6 +215,7 @@ def with_surroundings(dynamics: Dynamics, parts: Sequence[Part]) -> tuple[list[P
         size = math.prod(sizes([dynamics.variables[i] for i in own.variables]))
         if (
             number in acting
+            or own.stocks
             or seen[number]
             or 2 * len(adopters) <= len(acting)
             or states * size > _MOST_OF_SURROUNDINGS
@@ -197,23 +224,22 @@ def with_surroundings(dynamics: Dynamics, parts: Sequence[Part]) -> tuple[list[P
         states *= size
         shared.add(number)
         for adopter, part in ((each, found[each]) for each in adopters):
-            joined = sorted(part.variables + own.variables), sorted(part.transitions + own.transitions)
-            found[adopter] = Part(part.name, *map(tuple, joined))
+            variables, positions = sorted(part.variables + own.variables), sorted(part.transitions + own.transitions)
+            found[adopter] = replace(part, variables=tuple(variables), transitions=tuple(positions))
     return found, shared
 
 
 def _why_so_large(dynamics: Dynamics, part: Part) -> str:
     writers = defaultdict(list)
     for transition in (dynamics.domain.transitions[position] for position in part.transitions):
-        for variable in dict.fromkeys(a.variable for outcome in transition.outcomes for a in outcome.assignments):
+        for variable in sorted(written(transition)):
             writers[variable].append(transition.name)
     names = wording.listing([dynamics.variables[variable].name for variable in part.variables], 4)
     size = f"one part ({names}) has more than {MOST_OWN_STATES:,} states"
     if len(part.variables) == 1:
         return size
     busiest = max(writers, key=lambda variable: len(writers[variable]))
-    written = [name for names in writers.values() for name in names]
-    broadest = max(dict.fromkeys(written), key=written.count)
-    if written.count(broadest) > len(writers[busiest]):
-        return f"{size}: {broadest} changes {written.count(broadest):,} variables at once"
+    ((broadest, breadth),) = Counter(name for names in writers.values() for name in names).most_common(1)
+    if breadth > len(writers[busiest]):
+        return f"{size}: {broadest} changes {breadth:,} variables at once"
     return f"{size}: {wording.listing(writers[busiest], 3)} all change {dynamics.variables[busiest].name}"

@@ -3,6 +3,7 @@
 No policy holds more of a resource than there is. So for any prices p >= 0, the optimum is at most p times the units
 plus the sum of what each part can earn alone if it pays p for what it holds (Whittle 1988; Adelman and Mersereau 2008).
 A reward f(S) of a pool S is priced in the same way: the parts pay m for their shares, and max f(S) + m S is added.
+So is a stock: its customers pay for what they draw, and its store may sell as much as it likes.
 Kelley's cutting planes find the prices at which the bound is least.
 """
 
@@ -14,8 +15,11 @@ import numpy as np
 
 from tempo.arrays import Floats
 from tempo.compiler.dynamics import Kind, evaluator
-from tempo.engines.approximate.coupling import Coupling, Signal
+from tempo.engines.approximate.coupling import Coupling
+from tempo.engines.approximate.parts import Unsplittable
+from tempo.engines.approximate.signals import Signal
 from tempo.engines.approximate.stack import Solution, Stack
+from tempo.engines.approximate.trade import Trade
 from tempo.model import expression as ex
 
 _MOST_CUTS, _CLOSE = 80, 1e-5
@@ -25,6 +29,7 @@ _PROHIBITIVE, _DEAREST = 1e3, 200
 class _Pool(NamedTuple):
     values: Floats
     rewards: Floats
+    dearest: float  # its price lies within this of 0
 
 
 def _mean(stack: Stack, solved: Floats) -> Floats:
@@ -53,11 +58,12 @@ def best_prices(
     supply: Floats,
     holds: Floats | None = None,
     pools: Sequence[_Pool] = (),
+    spends: Floats | None = None,
 ) -> Solution:
-    """After the resources, `holds` has a column for the share of each pool."""
-    slopes = [np.abs(np.diff(pool.rewards) / np.diff(pool.values)).max(initial=0) or 1.0 for pool in pools]
+    """After the resources, `holds` and `spends` have a column for each pool."""
+    slopes = [pool.dearest or 1.0 for pool in pools]
     scales, count = np.append(worth, slopes), len(worth)
-    best = solution = stack.solve(rewards, np.zeros(len(scales)), holds)
+    best = solution = stack.solve(rewards, np.zeros(len(scales)), holds, spends)
     if not pools and (_mean(stack, solution.usage) <= supply).all():
         return solution
     from scipy.optimize import linprog
@@ -83,7 +89,10 @@ def best_prices(
             break
         prices = found.x[: len(scales)] * scales
         prices[:count] = np.maximum(prices[:count], 0)
-        solution = stack.solve(rewards, prices, holds)
+        try:
+            solution = stack.solve(rewards, prices, holds, spends)
+        except Unsplittable:  # at this price, a store could buy and sell in no time
+            break
     return best
 
 
@@ -98,12 +107,17 @@ def why_no_bound(coupling: Coupling) -> str:
     if dynamics.domain.objective.kind == "total":
         return "the length of a run is not known in advance"
     forced = {move.transition.name for move in dynamics.of_kind(Kind.FORCED)}
-    for part, view in zip(coupling.parts, coupling.views, strict=True):
+    for number, (part, view) in enumerate(zip(coupling.parts, coupling.views, strict=True)):
         read = {*(signal for signal in view.felt if signal.variables is None), *coupling.reads(view.counted)[1]}
         if read and (len(view.signals) > 1 or not view.signals[0].is_exact):
             return "its parts depend on a sum over the fleet that is modelled only roughly"
-        if view.signals and any(dynamics.domain.transitions[at].name in forced for at in part.transitions):
+        transitions = [dynamics.domain.transitions[at] for at in part.transitions]
+        if view.felt and any(transition.name in forced for transition in transitions):
             return "parts that depend on each other have events without a delay"
+        # A draw changes a part and its signal at once. In two steps, a clock might be lost in between.
+        read_by_clocks = ex.reads(*(each for t in transitions if t.delay is not None for each in (t.when, t.paused)))
+        if any(store.part.stocks & read_by_clocks for store in coupling.stores.values() if store.number != number):
+            return "a stock starts or stops the clocks of other parts"
     if any(pool.terms and _tabulated(coupling, pool) is None for pool in coupling.pools):
         return "a shared cost depends on a sum with too many values, or is undefined for some"
     return ""
@@ -114,12 +128,14 @@ def _tabulated(coupling: Coupling, pool: Signal) -> _Pool | None:
         return None
     position, reward = len(coupling.dynamics.variables) + coupling.pools.index(pool), ex.total(pool.terms)
     # The fleet adds the shares in another order, so a threshold on a sum of fractions may fall on either side.
-    nudges = [0.0] if pool.is_whole else [-1e-8, 0.0, 1e-8]
+    nudges = [0.0] if pool.is_whole else [-pool.rounding, 0.0, pool.rounding]
     rewards = np.max([[evaluator({position: value + by})(reward) for value in values] for by in nudges], axis=0)
-    return _Pool(values, rewards) if np.isfinite(rewards).all() else None
+    if not np.isfinite(rewards).all():
+        return None
+    return _Pool(values, rewards, np.abs(np.diff(rewards) / np.diff(values)).max(initial=0))
 
 
-def bound(coupling: Coupling, stack: Stack, worth: Floats) -> float:
+def bound(coupling: Coupling, stack: Stack, worth: Floats, trades: Sequence[Trade]) -> float:
     """On the optimum of the whole phase model. In this stack the parts shift their signals at will."""
     kinds, priced = [graph.kind for graph in stack.graphs], [pool for pool in coupling.pools if pool.terms]
     rewards = stack.rewards + stack.by_row(kind.table(kind.counted) for kind in kinds)
@@ -127,10 +143,17 @@ def bound(coupling: Coupling, stack: Stack, worth: Floats) -> float:
         stack.by_row(np.resize(pool.tables.get(kind.members[0], np.zeros(1)), kind.situations) for kind in kinds)
         for pool in priced
     ]
-    holds = np.column_stack([stack.holds, *shares])
     pools = [table for pool in priced if (table := _tabulated(coupling, pool))]
-    solution = best_prices(stack, rewards, worth, coupling.units, holds, pools)
+    spent = [np.zeros((len(stack.lumps), len(worth) + len(pools)))]
+    for trade in trades:
+        for rates, lumps in trade.flows(stack):
+            shares.append(rates)
+            spent.append(lumps)
+            pools.append(_Pool(np.zeros(1), np.zeros(1), np.abs(trade.prices).max()))
+    holds, spends = np.column_stack([stack.holds, *shares]), np.column_stack(spent)
+    solution = best_prices(stack, rewards, worth, coupling.units, holds, pools, spends)
     is_average = coupling.dynamics.domain.objective.kind == "average"
     rest = coupling.constant + _takings(solution.prices, coupling.units, pools)
-    earned = stack.ceiling(rewards - holds @ solution.prices, solution.values, is_average)
+    rates, lumps = rewards - holds @ solution.prices, stack.lumps - spends @ solution.prices
+    earned = stack.ceiling(rates, lumps, solution.values, is_average)
     return earned + (rest if is_average else rest / stack.discount)

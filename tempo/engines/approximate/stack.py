@@ -5,11 +5,11 @@ discounted one: under `average` and `total` the rate is tiny, which also copes w
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import SuperLU, splu
 
 from tempo.arrays import Bools, Floats, Ints
 from tempo.engines.approximate.graphs import Edges, PartGraph
@@ -54,19 +54,24 @@ class Stack:
         self.outcomes = _matrix([graph.outcomes for graph in graphs], self.first_options, firsts)
         self.rows = np.concatenate([graph.option_rows + first for graph, first in zip(graphs, firsts, strict=False)])
         self.lumps = np.concatenate([graph.option_rewards for graph in graphs])
-        rates = shift_rates or [np.ones(len(graph.shift_slots)) for graph in graphs]
-        shifts = [Edges(g.shifts.sources, g.shifts.targets, own) for g, own in zip(graphs, rates, strict=True)]
-        moved = _matrix(shifts, firsts, firsts)
         if shift_rates:
-            self.jumps = self.jumps + moved
-        elif moved.nnz:
-            self.outcomes = sparse.vstack([self.outcomes, sparse.eye_array(self.size, format="csr")[moved.indices]])
-            self.rows = np.append(self.rows, np.repeat(np.arange(self.size), np.diff(moved.indptr)))
-            self.lumps = np.append(self.lumps, np.zeros(moved.nnz))
+            shifts = [replace(g.shifts, weights=rates) for g, rates in zip(graphs, shift_rates, strict=True)]
+            self.jumps = self.jumps + _matrix(shifts, firsts, firsts)
+        else:  # each shift is one more option
+            sources = np.concatenate([g.shifts.sources + first for g, first in zip(graphs, firsts, strict=False)])
+            targets = np.concatenate([g.shifts.targets + first for g, first in zip(graphs, firsts, strict=False)])
+            self.outcomes = sparse.vstack([self.outcomes, sparse.eye_array(self.size, format="csr")[targets]], "csr")
+            self.rows, self.lumps = np.append(self.rows, sources), np.append(self.lumps, np.zeros(len(sources)))
         self.jumps.eliminate_zeros()
         self.pace = self.jumps.sum(axis=1) + discount
         self._steps = sparse.vstack([sparse.diags_array(1 / self.pace) @ self.jumps, self.outcomes], format="csr")
-        self._policy = self._first_policy()
+        self._order = self._by_age()
+        self._ranks = np.argsort(self._order)
+        self.policy = self._first_policy()  # where the next solve starts
+
+    def span(self, number: int) -> slice:
+        """The rows of one kind."""
+        return slice(self.firsts[number], self.firsts[number + 1])
 
     def by_row(self, tables: Iterable[Floats]) -> Floats:
         """From a table for each kind, by situation."""
@@ -83,6 +88,13 @@ class Stack:
         winners = np.flatnonzero(worth == most[self.rows])[::-1]
         best[self.rows[winners]] = winners
         return most, best
+
+    def _by_age(self) -> Ints:
+        """Old rows first, and last the few to which a renewal leads back. This keeps the factors of a system sparse."""
+        ages, steps = np.concatenate([graph.phases.sum(axis=1) for graph in self.graphs]), self._steps.tocoo()
+        sources, is_renewed = np.append(np.arange(self.size), self.rows)[steps.row], np.zeros(self.size, bool)
+        is_renewed[steps.col[ages[steps.col] < ages[sources]]] = True
+        return np.lexsort([-ages, is_renewed, np.repeat(np.arange(len(self.graphs)), np.diff(self.firsts))])
 
     def _first_policy(self) -> Ints:
         policy, rests = np.full(self.size, WAIT), self.waits.copy()
@@ -128,31 +140,45 @@ class Stack:
         goes_on = sparse.diags_array(1.0 * ((policy != WAIT) | (held > 0)))
         return self._sum(goes_on @ self._chosen(policy), (policy == WAIT) * held / self.pace)
 
-    def _sum(self, steps: sparse.csr_array, earned: Floats) -> Floats:
-        """The expected sum along the steps. Parts have few cycles, so the factors stay about as sparse as the steps."""
-        system = sparse.eye_array(self.size, format="csr") - steps
-        return splu(system.T, relax=1, panel_size=1).solve(earned, trans="T")
+    def _factors(self, steps: sparse.csr_array) -> SuperLU:
+        """Of the transposed system, in `_order`. Its diagonal dominates, so it needs no pivoting."""
+        ordered = steps[self._order]
+        ordered = sparse.csr_array((ordered.data, self._ranks[ordered.indices], ordered.indptr), steps.shape)
+        system = sparse.eye_array(self.size, format="csr") - ordered
+        return splu(system.T, "NATURAL", diag_pivot_thresh=0, relax=1, panel_size=1)
 
-    def solve(self, rewards: Floats, prices: Floats, holds: Floats | None = None) -> Solution:
-        """The best policy at these prices, starting from the last one found."""
-        holds, policy = self.holds if holds is None else holds, self._policy
+    def _sum(self, steps: sparse.csr_array, earned: Floats) -> Floats:
+        """The expected sum along the steps."""
+        return self._factors(steps).solve(earned[self._order], trans="T")[self._ranks]
+
+    def visits(self, policy: Ints) -> Floats:
+        """How often the fleet's parts enter each row, by unit of time."""
+        return self.discount * self._factors(self._chosen(policy)).solve(self.start[self._order])[self._ranks]
+
+    def solve(
+        self, rewards: Floats, prices: Floats, holds: Floats | None = None, spends: Floats | None = None
+    ) -> Solution:
+        """The best policy at these prices, starting from the last one found. Each option pays for what it `spends`."""
+        holds, policy = self.holds if holds is None else holds, self.policy
+        spends = np.zeros((len(self.lumps), len(prices))) if spends is None else spends
+        lumps = self.lumps - spends @ prices
         rates = np.column_stack([rewards - holds @ prices, holds]) / self.pace[:, None]
         for _ in range(_MOST_ROUNDS):
             checkpoint(f"Solving the parts: {self.size:,} states")
             steps, acts = self._chosen(policy), policy != WAIT
             self._check_ends(policy, steps)
             earned = rates * ~acts[:, None]
-            earned[acts, 0] = self.lumps[policy[acts]]
+            earned[acts, 0], earned[acts, 1:] = lumps[policy[acts]], spends[policy[acts]]
             solved = self._sum(steps, earned)
             ties = _TIE * np.repeat(self.worst(np.abs(solved[:, 0]) + np.abs(earned[:, 0])), np.diff(self.firsts))
             values = solved[:, 0]
             waiting = np.where(self.waits, rates[:, 0] + self.jumps @ values / self.pace, -np.inf)
-            most, best = self._best(self.lumps + self.outcomes @ values)
+            most, best = self._best(lumps + self.outcomes @ values)
             better = np.maximum(waiting, most) > values + ties
             if not better.any():
                 break
             policy = np.where(better, np.where(waiting >= most, WAIT, best), policy)
-        self._policy = policy
+        self.policy = policy
         return Solution(prices, policy, values, solved[:, 1:], ties)
 
     def gains(self, rewards: Floats, solution: Solution) -> tuple[Floats, Floats]:
@@ -170,10 +196,10 @@ class Stack:
         late = np.where(solution.policy == WAIT, 0, self.pace * values - self.jumps @ values - rewards + paid)
         return late - paid, values[self.rows] - self.lumps - self.outcomes @ values
 
-    def ceiling(self, rates: Floats, values: Floats, is_average: bool) -> float:
+    def ceiling(self, rates: Floats, lumps: Floats, values: Floats, is_average: bool) -> float:
         """No policies of the parts earn more in sum, whatever `values` are (MacQueen 1966, Odoni 1969)."""
         for _ in range(_MOST_PASSES):
-            most = self._best(self.lumps + self.outcomes @ values)[0]
+            most = self._best(lumps + self.outcomes @ values)[0]
             if not (most > values + 4e-16 * np.abs(values)).any():
                 break
             values = np.maximum(values, most)
