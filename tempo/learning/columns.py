@@ -73,7 +73,8 @@ def one(table: Table, role: str, given: str | None, patterns: Sequence[str], tak
 def lifecycle(table: Table, activity: str) -> str | None:
     """The column that tells the start of an activity from its completion, by its name or else by what it holds."""
     free, head = [name for name in table.names if name != activity], table.head()
-    holding = (name for name in free if {"start", "complete"} <= set(head.text(name).str.lower()) <= _TRANSITIONS)
+    textual = (name for name in free if head.cells[name].dtype.kind == "O")
+    holding = (name for name in textual if {"start", "complete"} <= set(head.text(name).str.lower()) <= _TRANSITIONS)
     return next(chain(matching(free, ["(event)?lifecycle(transition)?"]), holding), None)
 
 

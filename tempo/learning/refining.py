@@ -52,6 +52,7 @@ class Refiner:
     def __init__(self, data: Positions) -> None:
         self.data, self.room = data, _LEAST_ROOM + len(data.symbols)
         self.work_left = _LEAST_WORK + _WORK_PER_POSITION * len(data.symbols)
+        self._latest_tidy: Run | None = None
 
     def refine(self, table: Transitions) -> Run:
         run, best, self.tried = self._run(table), -np.inf, set[tuple[str, int]]()
@@ -74,7 +75,9 @@ class Refiner:
         return run
 
     def _tidy(self, run: Run) -> Run:
-        return self._run(run.tidied())
+        if run is not self._latest_tidy:
+            self._latest_tidy = run = self._run(run.tidied())
+        return run
 
     def _is_new(self, kind: str, run: Run) -> bool:
         """Whether this kind of change has yet to be tried on these edges."""
