@@ -19,6 +19,8 @@ PathLike = str | os.PathLike[str]
 
 def read_text(path: PathLike, most_bytes: int) -> str:
     place = Place(str(path))
+    if "\0" in place.source:
+        raise InputError("The name of the file holds a null character", "Write the path with / between folders", place)
     try:
         if Path(path).stat().st_size > most_bytes:
             raise InputError(f"The file is over the limit of {most_bytes / 1e6:g} MB", "Make it smaller", place)

@@ -108,6 +108,14 @@ def test_how_a_table_is_saved_does_not_matter(table, seed):
     assert table(above + text.getvalue()).numbers("hours").tolist() == values
 
 
+@pytest.mark.parametrize(
+    "text", ["a,b\n" + "x" * 300_000 + ",1", '"' + ("x" * 9000 + "\n") * 40], ids=["cell", "quote"]
+)
+def test_a_huge_cell_is_refused(table, text):
+    with pytest.raises(InputError, match="cannot be split"):
+        table(text)
+
+
 def workbook(path, *rows, **cells):
     book = Workbook()
     for row in rows:

@@ -6,6 +6,7 @@ Scalars stay text, since each is an expression or a name: `on` is not true here,
 from __future__ import annotations
 
 import re
+import reprlib
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -92,7 +93,9 @@ def from_data(data: Any, place: Place, path: tuple[str, ...] = ()) -> Node:
         _check_size(len(data), here)
         return _container([from_data(value, place, (*path, str(i))) for i, value in enumerate(data)], here)
     if not isinstance(data, str | int | float) or not str(data).strip():
-        raise InputError(f"The value {data!r} cannot be used", "Give text, a number, a list or a mapping", here)
+        raise InputError(
+            f"The value {reprlib.repr(data)} cannot be used", "Give text, a number, a list or a mapping", here
+        )
     return Node(str(data).lower() if isinstance(data, bool) else str(data), here)
 
 

@@ -17,6 +17,7 @@ from tempo.model.terms import Symbol, Term, code_of
 from tempo.model.variables import declare, value_of
 
 MOST_STEPS = 5_000_000
+MOST_MEMBERS_IN_ALL = 1_000_000
 
 SECTIONS = {
     "constants": "a constant",
@@ -47,7 +48,7 @@ class Namespace:
         self.shared: dict[Hashable, Term] = {}  # parts that many members have in common
         self._lazy = Lazy()
         self._positions: dict[str, int] = {}
-        self._steps = 0
+        self._steps = self._members = 0
         self._transitions: dict[str, tuple[int, Node]] = {}
 
         for section in SECTIONS:
@@ -166,6 +167,11 @@ class Namespace:
 
         def expand() -> dict[Index, Scope]:
             scopes = definition.key.scopes(Scope(self, definition.node.place))
+            self._members += len(scopes)
+            if self._members > MOST_MEMBERS_IN_ALL:
+                raise definition.node.error(
+                    f"The families have over {MOST_MEMBERS_IN_ALL:,} members", "Make the sets smaller"
+                )
             return {tuple(member.bound.values()): member for member in scopes}
 
         return self._once("members", name, scope, expand)

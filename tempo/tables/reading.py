@@ -110,8 +110,13 @@ def _header_row(head: Rows, known: Collection[str]) -> int | None:
 
 
 def _text_rows(text: str, decimal: str | None, place: Place) -> tuple[str, Rows]:
-    head = [line for line in islice(io.StringIO(text), 4 * _HEAD) if line.strip() and not line.startswith("#")]
-    separator = _separator(head[:_HEAD], decimal, place)
+    head = [
+        line[:100_000] for line in islice(io.StringIO(text), 4 * _HEAD) if line.strip() and not line.startswith("#")
+    ]
+    try:
+        separator = _separator(head[:_HEAD], decimal, place)
+    except csv.Error as error:
+        raise InputError(f"The first rows cannot be split into cells ({error})", "Check their quotes", place) from None
     lines = io.StringIO(text) if separator != " " else (" ".join(line.split()) for line in io.StringIO(text))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
     try:
@@ -128,7 +133,7 @@ def _text_rows(text: str, decimal: str | None, place: Place) -> tuple[str, Rows]
 def _separator(head: list[str], decimal: str | None, place: Place) -> str:
     """The first mark that splits the lines evenly. A single column gets one that splits nothing."""
     for mark in "\t;|, ":
-        lines = [" ".join(line.split()) if mark == " " else line[:100_000] for line in head]
+        lines = [" ".join(line.split()) if mark == " " else line for line in head]
         rows = list(csv.reader(lines, delimiter=mark, skipinitialspace=True))
         with_digits = [row for row in rows if any(map(_is_value, row))] or rows
         width = Counter(map(len, reversed(with_digits))).most_common(1)[0][0] if rows else 1

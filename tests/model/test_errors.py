@@ -111,6 +111,7 @@ def test_a_bad_key_of_an_event(tmp_path, key, cause, remedy):
         ("erlang(phases=2.5, mean=1)", "whole number", "floor"),
         ("uniform(low=2, high=1)", "low is above high", "Swap"),
         ("lognormal(mu=1, sigma=1e-320)", "The sigma of lognormal", "1e-100"),
+        (r'fitted("data\0.json")', "null character", "/"),
         ("fixed(0)", "is 0", "leave out 'after'"),
     ],
 )
@@ -192,6 +193,12 @@ def test_a_bad_rule(tmp_path, rule, cause, remedy):
 def test_control_characters_are_shown_and_not_sent_to_the_terminal(tmp_path):
     with pytest.raises(InputError, match=r"'\\x1b\[0m' cannot be read"):
         read(tmp_path, BASE + '    when: "\\e[0m"')
+
+
+def test_many_families_are_refused_together(tmp_path, monkeypatch):
+    monkeypatch.setattr("tempo.model.namespace.MOST_MEMBERS_IN_ALL", 100)
+    text = BASE + "  a[i in range(60)]: {}\n  b[i in range(60)]: {}\n"
+    assert_refused(tmp_path, text, 16, "over 100 members", "smaller")
 
 
 def test_a_policy_is_no_domain():
