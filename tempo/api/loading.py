@@ -1,14 +1,18 @@
 """Read domains and policies."""
 
+from __future__ import annotations
+
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from tempo.errors import InputError, Place
-from tempo.execution.policy import Policy
 from tempo.files import PathLike, check_writable
 from tempo.model.builder import read_domain
 from tempo.model.domain import Domain
+
+if TYPE_CHECKING:  # it imports numba, which reading a domain does not need
+    from tempo.execution.policy import Policy
 
 _PRISM_SUFFIXES = (".prism", ".sm", ".ma", ".ctmc", ".gsmp", ".pm", ".nm")
 _DOMAIN_SUFFIXES = (".yaml", ".yml", ".json")
@@ -47,6 +51,8 @@ def as_domain(domain: Domain | PathLike) -> Domain:
 
 
 def as_policy(policy: Policy | PathLike) -> Policy:
+    from tempo.execution.policy import Policy
+
     return policy if isinstance(policy, Policy) else load_policy(policy)
 
 
