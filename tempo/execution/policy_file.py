@@ -2,8 +2,8 @@
 
 import json
 from dataclasses import astuple
+from pathlib import Path
 from typing import Any
-from zipfile import BadZipFile
 
 import numpy as np
 
@@ -14,9 +14,10 @@ from tempo.compiler.symmetry import Part
 from tempo.delays.coxian import Coxian
 from tempo.engines.approximate import market
 from tempo.engines.table import NODE, ValueTable
-from tempo.errors import InputError, Place
+from tempo.errors import InputError, Place, TempoError
 from tempo.execution.planned import NO_TABLE
 from tempo.execution.policy import Policy
+from tempo.execution.soundness import is_sound
 from tempo.files import PathLike, whole_file
 from tempo.model.builder import rebuild
 from tempo.model.delays import laws_from_json, laws_to_json
@@ -65,23 +66,28 @@ def write_policy(policy: Policy, path: PathLike) -> None:
 def read_policy(path: PathLike) -> Policy:
     place = Place(str(path))
     try:
-        with np.lib.npyio.NpzFile(open(path, "rb"), own_fid=True, allow_pickle=False) as archive:
+        file = open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise InputError(f"The file cannot be read ({error.strerror})", "Check the path", place) from None
+    try:
+        with file, np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
             header = json.loads(archive["header"].tobytes())
-            if header["format"] == FORMAT and header["version"] > VERSION:
-                raise InputError(
-                    f"The policy has format version {header['version']}", "Upgrade tempo to read it", place
-                )
+            if header["format"] != FORMAT:
+                raise ValueError
+            if header["version"] > VERSION:
+                cause = f"The policy has format version {header['version']}"
+                raise InputError(cause, "Upgrade tempo to read it", place)
             kinds, prefix = (market.TYPES, "market_") if header["engine"] == "approximate" else (_ARRAYS, "")
             arrays = {name: np.ascontiguousarray(archive[prefix + name], kind) for name, kind in kinds.items()}
         return _policy(header, arrays, place)
-    except InputError:
+    except (TempoError, MemoryError):
         raise
-    except OSError as error:
-        raise InputError(f"The file cannot be read ({error.strerror})", "Check the path", place) from None
-    except (BadZipFile, EOFError, LookupError, TypeError, ValueError):
-        raise InputError(
-            "This is not a policy file, or it is damaged", "Write one with `tempo plan -o`", place
-        ) from None
+    except Exception:  # zip, zlib, numpy and JSON each have several errors of their own for damage
+        if Path(path).suffix.lower() in (".yaml", ".yml"):
+            cause, remedy = "This is a domain, not a policy", "Name the policy.tempo that `tempo run` wrote for it"
+            raise InputError(cause, remedy, place) from None
+        cause = "This is not a policy file, or it is damaged"
+        raise InputError(cause, "Write one with `tempo plan -o`", place) from None
 
 
 def _policy(header: dict[str, Any], arrays: dict[str, Any], place: Place) -> Policy:
@@ -91,6 +97,8 @@ def _policy(header: dict[str, Any], arrays: dict[str, Any], place: Place) -> Pol
         for advance, fire, edges in header["coxians"]
     ]
     is_exact = header["engine"] != "approximate"
+    if is_exact and arrays["keys"].ndim != 2:
+        raise ValueError
     policy = Policy(
         domain,
         tuple(None if number is None else laws[number] for number in header["coxian_of_clock"]),
@@ -100,27 +108,6 @@ def _policy(header: dict[str, Any], arrays: dict[str, Any], place: Place) -> Pol
         **{key: header[key] for key in (*_PLAIN, *(() if is_exact else ("prices", "unbounded")))},
         market=None if is_exact else market.Market(**arrays),
     )
-    lengths = [{len(part) for part in (law.advance, law.fire, law.edges) if part is not None} for law in laws]
-    if header["slots"] != _slot_outline(policy) or any(len(sizes) > 1 for sizes in lengths) or not _is_safe(policy):
+    if header["slots"] != _slot_outline(policy) or not is_sound(policy):
         raise ValueError
     return policy
-
-
-def _is_safe(policy: Policy) -> bool:
-    """Kernels do not check their indices."""
-    if policy.market:
-        return policy.controller != "sampled" and market.is_safe(policy.market, dynamics_of(policy.domain))
-    table, slots = policy.table, len(_slot_outline(policy))
-    words = np.concatenate([table.fields["word"], table.members["word"]])
-    children = np.stack([table.nodes["low"], table.nodes["high"]])
-    is_later = (children > np.arange(len(table.nodes))) & (children < len(table.nodes))
-    members = [variable for orbit in policy.orbits for part in orbit for variable in part.variables]
-    return bool(
-        table.values.shape[1:] == (2,)
-        and len(table.fields) == slots
-        and len(table.keys) <= len(table.values)
-        and ((words >= 0) & (words < table.keys.shape[1])).all()
-        and (table.members["first"] >= 0).all()
-        and all(0 <= slot < slots for slot in [*members, *np.unique(table.nodes["slot"])])
-        and np.where(children < 0, ~children < len(table.values), is_later).all()
-    )
