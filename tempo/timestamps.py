@@ -55,7 +55,12 @@ _STAMP = r"""(?aix) ^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\ )?
         (?: \ ?(?P<zone> (?:UTC|GMT)?\ ?[+-]\d\d?(?::?\d\d)? | [a-z]{1,4} )
             (?: \ ?[(\[].*[)\]] | (?<=\d)\ [a-z]{3,4} )? )? )?$
 """
-_YEAR_LAST = r"^(.{5,20}) (\d\d?:\d\d\S*(?: [AP]M)?)( \S+)? (\d{4})( \S+)?$"  # as `date` and git print it
+# As `date` and git print it, and with the year moved before the time
+_YEAR_LAST = r"^(.{5,20}) (\d\d?:\d\d\S*(?: [AP]M)?)( \S+)? (\d{4})( \S+)?$", r"\1 \4 \2\3\5"
+
+
+def is_timestamp(text: str) -> bool:
+    return re.match(_STAMP, re.sub(*_YEAR_LAST, text)) is not None
 
 
 def has_zone(text: pd.Series) -> bool:
@@ -86,7 +91,7 @@ def read_timestamps(
 def _fields(text: pd.Series) -> pd.DataFrame:
     fields = text.str.extract(_STAMP)
     if (rest := text[fields["date"].isna() & (text != "")]).size:
-        tidied = rest.str.split().str.join(" ").str.replace(_YEAR_LAST, r"\1 \4 \2\3\5", regex=True)
+        tidied = rest.str.split().str.join(" ").str.replace(*_YEAR_LAST, regex=True)
         fields.loc[rest.index] = tidied.astype(text.dtype).str.extract(_STAMP)
     return fields.fillna("")
 

@@ -86,6 +86,12 @@ def test_a_duration_is_no_header(table, cells):
     assert table("\n".join(["uptime", *cells])).text("uptime").tolist() == cells
 
 
+@pytest.mark.parametrize("spelling", ["%d-%b-%Y", "%F %T", "%F %H:%M CEST", "%a %b %d %H:%M:%S %Y"])
+def test_a_date_with_words_is_no_header(table, spelling):
+    cells = [datetime(2024, 5, day).strftime(spelling) for day in (11, 12, 13)]
+    assert table("\n".join(["went down", *cells])).text("went down").tolist() == cells
+
+
 def test_repeated_names_stay_apart(table):
     assert len(set(table("a (3),a,a\n1,2,3\n").names)) == 3
 

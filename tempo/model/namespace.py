@@ -184,9 +184,8 @@ class Namespace:
             groups = defaultdict(list)
             for member in self.members(name, scope):
                 if len(member) == len(fixed):
-                    groups[tuple(part if keeps else None for part, keeps in zip(member, fixed, strict=True))].append(
-                        member
-                    )
+                    own = tuple(part if keeps else None for part, keeps in zip(member, fixed, strict=True))
+                    groups[own].append(member)
             return groups
 
         return self._once(f"members with the subscripts {fixed}", name, scope, group).get(pattern, [])

@@ -179,7 +179,7 @@ class _ModuleReader:
 
 
 def _delay(tree: Syntax, reader: Reader) -> str:
-    kind, *arguments = tree.children
+    kind, *arguments = parts(tree)
     first, second = (reader.fixed(argument, "double", f"An argument of {kind}").value for argument in arguments)
     if kind not in _DELAYS:
         raise InputError(

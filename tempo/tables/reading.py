@@ -14,6 +14,7 @@ from tempo.errors import InputError, Place
 from tempo.files import PathLike, read_text
 from tempo.tables.table import MOST_BYTES, Rows, Table, check_size, distinct, words
 from tempo.tables.workbooks import is_workbook, sheet_rows
+from tempo.timestamps import is_timestamp
 from tempo.units import unit_named
 
 _HEAD = 50  # rows that decide the separator and the header
@@ -87,11 +88,13 @@ def read_table(
 
 
 def _is_value(cell: str) -> bool:
-    """A number, a date, or a duration such as 2d 3h."""
     text = " ".join(cell.split())
-    if len(text) > _LONGEST_VALUE:
-        return False
-    return bool(_VALUE.fullmatch(text) or (_DURATION.fullmatch(text) and all(map(unit_named, _UNIT.findall(text)))))
+    return len(text) <= _LONGEST_VALUE and bool(_VALUE.fullmatch(text) or _is_time(text))
+
+
+def _is_time(text: str) -> bool:
+    """A timestamp, or a duration such as 2d 3h."""
+    return is_timestamp(text) or bool(_DURATION.fullmatch(text) and all(map(unit_named, _UNIT.findall(text))))
 
 
 def _header_row(head: Rows, known: Collection[str]) -> int | None:
@@ -157,6 +160,11 @@ def _separator(head: list[str], decimal: str | None, place: Place) -> str:
                     )
                 if len(rows) > 1:
                     continue
-        if mark != " " or not one_name:
+        if mark != " " or not (one_name or all(_is_one_time(" ".join(row)) for row in with_digits[-2:])):
             return mark
     return "\x1f"
+
+
+def _is_one_time(line: str) -> bool:
+    """Whether the spaces are within one value. A date and a plain number are two."""
+    return re.search(r"[:a-zA-Z]", line) is not None and _is_time(line)
