@@ -55,18 +55,20 @@ class Outlook:
     reasons: list[str] = field(default_factory=list)
     then: str | None = None
     outlasting: list[Reading] = field(default_factory=list)  # after the steps: clocks that may outlast their data
+    notes: tuple[str, ...] = ()  # warnings that come first
 
-    def decision(self, delay: float = 0.0) -> Decision:
+    def decision(self, delay: float = 0.0, with_beliefs: bool = True) -> Decision:
         """The decision after `delay`, in which nothing has happened."""
         left, why, later = self.review - delay, " ".join(self.reasons), ""
         if 0 < left < math.inf:
             span = wording.duration(left, self.unit, 3)
             later = f" Ask again in {span}, or when something happens."
             why += f" In {span}, {self.then}." if self.then else f" The decision is next reviewed in {span}."
-        beliefs, warnings = {}, []
+        beliefs, warnings = {}, list(self.notes)
         for gauge, age, speed in self.readings:
             age += delay * speed
-            beliefs[gauge.name] = gauge.belief(age)
+            if with_beliefs:
+                beliefs[gauge.name] = gauge.belief(age)
             if age > gauge.impossible_beyond:
                 most = wording.duration(gauge.impossible_beyond, self.unit)
                 warnings.append(f"{gauge.name} is overdue: in the model it never takes longer than {most}.")
@@ -88,6 +90,9 @@ class Outlook:
             warnings=warnings,
             moves=[{FIELDS[step.kind]: step.transition.name} for step in self.steps if step.kind != Kind.FORCED],
         )
+
+    def beliefs_json(self, delay: float) -> str:
+        return "{" + ",".join([gauge.belief_json(age + delay * speed) for gauge, age, speed in self.readings]) + "}"
 
     def _data_warnings(self, delay: float) -> list[str]:
         """For the clocks that may well pass the end of their data before the plan looks again."""
@@ -113,21 +118,23 @@ def decide(
 
 def possible_branches(live: Live, move: Move) -> list[int]:
     """The positions of the branches that have a chance in the present state."""
-    if len(move.branches) == 1 or all(branch.probability.is_constant for branch in move.branches):
+    if len(move.branches) == 1:
+        return [0]
+    if all(branch.probability.is_constant for branch in move.branches):
         return list(range(len(move.branches)))
     value = evaluator(live.state)
     return [position for position, branch in enumerate(move.branches) if value(branch.probability) > 0]
 
 
 def readings(live: Live, gauges: Sequence[Gauge]) -> list[Reading]:
-    clocks = live.run.clocks
-    every = zip(as_sampled(gauges, live), live.ages.tolist(), clocks["running"].tolist(), strict=True)
-    return list(compress(every, clocks["alive"].tolist()))
+    clocks, ages, speeds = live.existing()
+    return list(zip(map(as_sampled(gauges, live).__getitem__, clocks), ages, speeds, strict=True))
 
 
 def switched_on(live: Live) -> list[str]:
     dynamics = live.driver.dynamics
-    own = len(dynamics.domain.variables)
+    if (own := len(dynamics.domain.variables)) == len(dynamics.variables):
+        return []
     switches = live.run.registers[own : len(dynamics.variables)].tolist()
     return [switch.name for switch, is_on in zip(dynamics.variables[own:], switches, strict=True) if is_on]
 
@@ -178,9 +185,9 @@ def _next_choice(live: Live, is_strict: bool) -> Act | Wait:
 
 def _explain_waiting(live: Live, gauges: Sequence[Gauge], outlook: Outlook, until: float) -> None:
     opening = "After that, nothing beats waiting" if outlook.reasons else "No action beats waiting now"
-    enabled, fits = (live.run.registers[guards] == 1 for guards in live.driver.starting_guards)
-    has_choice = (enabled & fits).any()
-    if until == math.inf and not has_choice and enabled.any():
+    enabled, fits = (live.run.registers.take(live.driver.starting_guards) == 1).tolist()
+    has_choice = any(compress(fits, enabled))
+    if until == math.inf and not has_choice and any(enabled):
         outlook.reasons.append(
             f"{'Any further' if outlook.reasons else 'All'} work must wait until a resource is free."
         )

@@ -3,11 +3,12 @@
 A session reads these at every request, so whatever depends only on the law is worked out once.
 """
 
+import json
 import math
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from functools import cache, cached_property, lru_cache, partial
 from itertools import zip_longest
 
 import numpy as np
@@ -27,22 +28,33 @@ _UNLIKELY = 1e-4
 
 @dataclass(frozen=True)
 class Gauge:
+    """The age tells the phase by the `edges` at which phases start, unless it gives only a `mixture` of them."""
+
     clock: Clock
     name: str
-    belief: Callable[[float], list[float]]
+    edges: Sequence[float] = (0.0,)
+    mixture: Callable[[float], list[float]] | None = None
     data_end: float = math.inf
     unlikely_beyond: float = math.inf
     impossible_beyond: float = math.inf
 
+    def belief(self, age: float) -> list[float]:
+        if self.mixture:
+            return self.mixture(age)
+        belief: list[float] = [0] * len(self.edges)  # whole numbers are half as long in JSON
+        belief[bisect_right(self.edges, age * (1 + SAME_INSTANT)) - 1] = 1
+        return belief
 
-def _one_phase(age: float) -> list[float]:
-    return [1.0]
+    def belief_json(self, age: float) -> str:
+        """As a member of an object. Writing out each zero would take longer than a fleet's decision does."""
+        if self.mixture:
+            return self._key + json.dumps(self.mixture(age), separators=(",", ":"))
+        started = bisect_right(self.edges, age * (1 + SAME_INSTANT))
+        return f"{self._key}[{'0,' * (started - 1)}1{',0' * (len(self.edges) - started)}]"
 
-
-def _read_off(edges: Sequence[float], age: float) -> list[float]:
-    belief: list[float] = [0] * len(edges)  # whole numbers are half as long in JSON, and quicker to write
-    belief[bisect_right(edges, age * (1 + SAME_INSTANT)) - 1] = 1
-    return belief
+    @cached_property
+    def _key(self) -> str:
+        return json.dumps(self.name) + ":"
 
 
 def _transient(law: Coxian, age: float) -> list[float]:
@@ -65,10 +77,11 @@ def gauges_of(driver: Driver) -> list[Gauge]:
     """One for each clock."""
     laws, beyond, gauges = driver.policy.readings if driver.policy else (), cache(_unlikely_beyond), []
     for clock, phases in zip_longest(driver.dynamics.clocks, laws):
-        gauge = Gauge(clock, clock.transition.name, _one_phase)
-        if phases:
-            belief = partial(_transient, phases) if phases.edges is None else partial(_read_off, phases.edges.tolist())
-            gauge = replace(gauge, belief=belief)
+        gauge = Gauge(clock, clock.transition.name)
+        if phases and phases.edges is None:
+            gauge = replace(gauge, mixture=partial(_transient, phases))
+        elif phases and phases.edges is not None:
+            gauge = replace(gauge, edges=phases.edges.tolist())
         if clock.law:
             limit = math.inf if clock.transition.keeps_age else beyond(clock.law)
             longest = clock.law.support[1] * (1 + SAME_INSTANT)
@@ -83,8 +96,8 @@ def quick_gauges(driver: Driver) -> list[Gauge]:
     grid_at = cache(lambda start, points: beliefs.grids[start : start + points].tolist())
     for reader in beliefs.readers[beliefs.readers["mode"] == TRACKED]:
         table = beliefs.tables[reader["table"] :][: reader["points"] * reader["phases"]].reshape(reader["points"], -1)
-        belief = partial(_interpolated, grid_at(reader["grid"], reader["points"]), table)
-        gauges[reader["clock"]] = replace(gauges[reader["clock"]], belief=belief)
+        mixture = partial(_interpolated, grid_at(reader["grid"], reader["points"]), table)
+        gauges[reader["clock"]] = replace(gauges[reader["clock"]], mixture=mixture)
     return gauges
 
 
@@ -96,6 +109,6 @@ def as_sampled(gauges: Sequence[Gauge], live: Live) -> Sequence[Gauge]:
     for reader in beliefs.readers[beliefs.readers["mode"] == SAMPLED]:
         edges = beliefs.grids[reader["grid"] :][: reader["points"]].tolist()
         is_drawn = (reader["seed"], reader["draws"]) == (run.status[0]["seed"], run.clocks[reader["clock"]]["draws"])
-        belief = partial(_read_off, edges if is_drawn else [0] + [math.inf] * (len(edges) - 1))
-        found[reader["clock"]] = replace(gauges[reader["clock"]], belief=belief)
+        edges = edges if is_drawn else [0] + [math.inf] * (len(edges) - 1)
+        found[reader["clock"]] = replace(gauges[reader["clock"]], edges=edges, mixture=None)
     return found

@@ -9,13 +9,11 @@ from tempo.execution.bidding import Bidder
 from tempo.execution.live import Live
 
 _MOST_AGES = 4
+_STEPS = {Kind.FORCED: "{} happens", Kind.ON: "switch on {}", Kind.OFF: "switch off {}"}
 
 
 def step_in_words(move: Move) -> str:
-    name = move.transition.name
-    return {Kind.FORCED: f"{name} happens", Kind.ON: f"switch on {name}", Kind.OFF: f"switch off {name}"}.get(
-        move.kind, name
-    )
+    return _STEPS.get(move.kind, "{}").format(move.transition.name)
 
 
 def ages_in_words(live: Live) -> str:
@@ -33,8 +31,9 @@ def _timers(bidder: Bidder, part: int) -> list[int]:
 
 
 def _ages_of(live: Live, read: list[int]) -> str:
-    clocks, ages, unit = live.driver.dynamics.clocks, live.ages.tolist(), live.driver.dynamics.domain.time_unit
-    read = sorted((clock for clock in read if ages[clock] > 0), key=lambda clock: -ages[clock])
+    clocks, unit = live.driver.dynamics.clocks, live.driver.dynamics.domain.time_unit
+    ages = {clock: age for clock, age in zip(read, live.ages.take(read).tolist(), strict=True) if age > 0}
+    read = sorted(ages, key=ages.__getitem__, reverse=True)
     shown = [
         f"the {clocks[c].transition.name} clock is at {wording.duration(ages[c], unit, 3)}" for c in read[:_MOST_AGES]
     ]

@@ -6,10 +6,8 @@ from functools import partial
 from typing import Any
 
 from numba import typeof
-from tempo_sim.protocols import Act, Wait
 
 from tempo.execution import world
-from tempo.execution.baseline import WAIT
 from tempo.execution.bidding import Bidder, follow_bids
 from tempo.execution.driver import Driver
 from tempo.execution.live import Live
@@ -31,6 +29,7 @@ class Replay(Live):
         self._start, own = world.Start(*(array.copy() for array in driver.start)), (self.machine, self.run)
         self._restart = _bound(world.restart, (*own, self._start), 0, 0)
         self._advance, self._apply = _bound(world.advance, own, 0.0), _bound(world.apply, own, 0)
+        self._forced_move = _bound(world.forced_move, (self.machine, self.run.registers))
         follow = follow_bids if isinstance(self.planner, Bidder) else follow_plan
         self._follow = _bound(follow, (*own, self.planner, math.inf))
 
@@ -38,21 +37,6 @@ class Replay(Live):
         self._start.registers[: len(codes)], self._start.ages[:] = codes, ages
         self._restart(seed, 0)
         self.run.clocks["draws"] = draws
-
-    def advance(self, time: float) -> None:
-        self._advance(time)
-
-    def decide(self, time: float) -> Act | Wait:
-        move, review = self._follow()
-        if move != WAIT:
-            return Act(move)
-        if self.run.registers[self._header["waits"]] != 1:
-            raise self.driver.failure(self.run)
-        return Wait(review)
-
-    def act(self, action: int) -> None:
-        self._apply(action)
-        self._check()
 
     def act_with(self, action: int, branch: int) -> None:
         """The world would draw an outcome, so for this once the move has only the one that was seen."""

@@ -66,7 +66,7 @@ class Session:
         named = [(at, name) for at, name in (("event", event), ("action", action), ("off", off)) if name is not None]
         if len(named) != 1:
             raise InputError("A report tells of one thing", "Give one of event, action and off, or a state and ages")
-        stage, moment = self.stage, times.read_time(time)
+        stage, moment = self.stage, times.read_time(time, self.time)
         number, delay = stage.number(*named[0]), self._delay(moment)
         move = stage.dynamics.moves[number]
         stage.set(self.scene)
@@ -97,7 +97,7 @@ class Session:
         on: Iterable[str] | None = None,
     ) -> "Session":
         """The session, back in step. What is left out stays as the session has it; a clock that starts is new."""
-        stage, dynamics, moment = self.stage, self.stage.dynamics, times.read_time(time)
+        stage, dynamics, moment = self.stage, self.stage.dynamics, times.read_time(time, self.time)
         self._stage_at(self._delay(moment))
         before, draws = stage.live.ages, stage.live.run.clocks["draws"].copy()
         codes, given = _situation(dynamics, state, ages, on, stage.live.state, np.fmax(before, 0.0).tolist())
@@ -108,24 +108,28 @@ class Session:
 
     def decision(self, time: Time | str | None = None) -> Decision:
         """The advice at a time, if nothing has happened since the last report. By default, at the time of that."""
-        delay, outlook = 0.0 if time is None else self._delay(times.read_time(time)), self._outlook_at(0.0)
+        outlook, delay = self.outlook(time)
+        return outlook.decision(delay)
+
+    def outlook(self, time: Time | str | None = None) -> tuple[Outlook, float]:
+        """The outlook that holds at a time, and how long it has held."""
+        delay, outlook = self._delay_until(time), self._outlook_at(0.0)
         if not delay:
-            decision = outlook.decision()
-            return replace(decision, warnings=[*self.notes, *decision.warnings]) if self.notes else decision
+            return replace(outlook, notes=(*self.notes, *outlook.notes)) if self.notes else outlook, 0.0
         if delay < outlook.review and not outlook.steps:
-            return outlook.decision(delay)
+            return outlook, delay
         if interval := self.stage.policy.update_interval:  # as in a simulation, reviews are counted from the last event
             slack = self._slack(delay, self.time)
             reviewed = max(0.0, delay - (delay + slack) % interval + slack)
             outlook = self._outlook_at(reviewed)
             if not outlook.steps:
-                return outlook.decision(max(0.0, delay - reviewed))
-        return self._outlook_at(delay).decision()
+                return outlook, max(0.0, delay - reviewed)
+        return self._outlook_at(delay), 0.0
 
     def situation(self, time: Time | str | None = None) -> dict[str, Any]:
         """The `state`, `ages` and timed actions that are `on`, and the reports that are `possible` next."""
         stage = self.stage
-        self._stage_at(0.0 if time is None else self._delay(times.read_time(time)))
+        self._stage_at(self._delay_until(time))
         variables = zip(stage.dynamics.domain.variables, stage.live.state, strict=False)
         return {
             "state": {variable.name: variable.label(code) for variable, code in variables},
@@ -166,12 +170,22 @@ class Session:
         except TempoError as error:
             self._stage_at(delay)
             unit, cause = self.stage.dynamics.domain.time_unit, error.with_traceback(None)
-            return _NoAdvice(unit, readings(live, gauges), on=switched_on(live), reasons=[str(cause)], error=cause)
+            return _NoAdvice(
+                unit,
+                readings(live, gauges),
+                on=switched_on(live),
+                reasons=[str(cause)],
+                notes=(str(cause),),
+                error=cause,
+            )
 
     def _stage_at(self, delay: float) -> None:
         self.stage.set(self.scene)
         self.stage.settle()
         self.stage.live.advance(delay)
+
+    def _delay_until(self, time: Time | str | None) -> float:
+        return 0.0 if time is None else self._delay(times.read_time(time, self.time))
 
     def _delay(self, time: Time) -> float:
         """Since the last report. Someone who comes back when told to is on time, whatever the rounding."""
@@ -223,6 +237,5 @@ class _NoAdvice(Outlook):
 
     error: TempoError
 
-    def decision(self, delay: float = 0.0) -> Decision:
-        decision = super().decision(delay)
-        return replace(decision, advice="No advice.", warnings=[str(self.error), *decision.warnings])
+    def decision(self, delay: float = 0.0, with_beliefs: bool = True) -> Decision:
+        return replace(super().decision(delay, with_beliefs), advice="No advice.")

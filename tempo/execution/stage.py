@@ -49,7 +49,7 @@ class Stage:
 
     def set(self, scene: Scene) -> None:
         self.live.restart(scene.seed, scene.codes, scene.ages, scene.draws)
-        self.scene = Scene(*scene[:-1], moves=[])
+        self.scene = Scene(scene.seed, scene.codes, scene.ages, scene.draws, [])
         self._forget()
         for number, branch in scene.moves:
             self.make(number, branch)

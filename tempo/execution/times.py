@@ -1,8 +1,8 @@
 """The times that a session is told: numbers in the domain's unit, or timestamps with or without a zone."""
 
 import math
+import re
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache
 
 from tempo.errors import InputError, Place
 from tempo.units import seconds_in
@@ -11,9 +11,16 @@ Time = float | datetime
 
 MOST = 1e18
 _PLACE = Place("time")
+_DIGITS_OF_A_DATE = re.compile(r"\s*(19|20)\d\d[01]\d[0-3]\d(\d{4}|\d{6})?\s*")
 
 
-def read_time(given: Time | str) -> Time:
+def read_time(given: Time | str, like: Time | None = None) -> Time:
+    """`like` is another time of the session. It tells whether a text such as 20300101 is a date or a number."""
+    if isinstance(given, str) and not isinstance(like, float) and _DIGITS_OF_A_DATE.fullmatch(given):
+        if like is None:
+            remedy = "Write a date like 2031-05-17, or a number without quotes"
+            raise InputError(f"'{given}' could be a date or a number", remedy, _PLACE)
+        return _timestamp(given)
     try:
         number = float(given)  # type: ignore[arg-type]
     except (TypeError, ValueError):
@@ -43,7 +50,6 @@ def written(time: Time) -> float | str:
     return time.isoformat().replace("+00:00", "Z") if isinstance(time, datetime) else time
 
 
-@lru_cache(maxsize=64)
 def _kind(time: Time) -> str:
     if not isinstance(time, datetime):
         return "numbers"

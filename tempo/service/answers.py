@@ -16,6 +16,7 @@ from tempo.service.problems import described
 from tempo.service.schemas import Refusal
 
 _HEADERS = {401: {"WWW-Authenticate": "Bearer"}, 429: {"Retry-After": "5"}}
+_EXAMPLES = {"domain": '"<the text of the file>"', "plan": '"<its id>"', "time": "0", "key": '"job-17"'}
 _MEANINGS = {
     401: "The token is missing or wrong",
     403: "The Host or Origin is foreign",
@@ -57,6 +58,13 @@ def invalid(findings: Sequence[Mapping[str, Any]], body: type[BaseModel] | None 
         is_negated = name.startswith("no") and opposite in body.model_fields
         remedy = f'Write "{opposite}": false' if is_negated else suggest(name, body.model_fields)
         return InputError(f"Unknown field '{name}'", remedy, place)
+    if body and kind in ("json_invalid", "model_type"):
+        needed = ", ".join(
+            f'"{name}": {_EXAMPLES[name]}' for name, field in body.model_fields.items() if field.is_required()
+        )
+        return InputError(findings[0]["msg"], f"Send JSON such as {{{needed}}}", place)
+    if kind == "missing" and path[0] in _EXAMPLES:
+        return InputError("This field is missing", f'Add it, as in "{path[0]}": {_EXAMPLES[path[0]]}', place)
     if kind == "string_pattern_mismatch":
         remedy = "Write one such as wear.csv or data/wear.csv, with no part that is empty or starts with a dot"
         return InputError("This is not a plain name for a file", remedy, place)

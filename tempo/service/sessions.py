@@ -21,7 +21,7 @@ from tempo.service.lane import Lane
 from tempo.service.plans import Plans
 from tempo.service.problems import NotFound
 from tempo.service.schemas import Opening, Report
-from tempo.service.store import Store, now
+from tempo.service.store import Store, now, packed, unpacked
 
 MOST_SESSIONS_AT_HAND, MOST_PLANS_AT_HAND = 20_000, 32
 _ADD_STEP = "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (session, key) DO NOTHING"
@@ -43,20 +43,24 @@ class _Head:
 
     def time(self, asked: str | None) -> times.Time:
         """From a query, where a plus arrives as a space unless it was escaped. A plus may also follow the date."""
-        return times.present(self.session.time) if asked is None else times.read_time(asked.strip().replace(" ", "+"))
+        last = self.session.time
+        return times.present(last) if asked is None else times.read_time(asked.strip().replace(" ", "+"), last)
 
     def answer(self, time: times.Time) -> bytes:
-        decision, unit = self.session.decision(time), self.lane.stage.dynamics.domain.time_unit
+        """What people read comes first, and the beliefs, which are long, last."""
+        (outlook, delay), unit = self.session.outlook(time), self.lane.stage.dynamics.domain.time_unit
+        decision = outlook.decision(delay, with_beliefs=False)
         review = None if decision.review_in is None else times.shifted(time, decision.review_in, unit)
-        own = {"id": self.id, "step": self.step, "time": time, "review_at": review}
-        return to_json(own | vars(decision))
+        fields = {"id": self.id, "step": self.step, "time": time, "advice": None, **vars(decision), "review_at": review}
+        del fields["beliefs"]
+        return b'%b,"beliefs":%b}' % (to_json(fields)[:-1], outlook.beliefs_json(delay).encode())
 
     def after(self, report: Report) -> tuple["_Head", bytes]:
         head = _Head(self.id, self.plan, self.lane, self.step + 1, _applied(self.session, report))
         return head, head.answer(head.session.time)
 
     def row(self, key: str | None, report: str, answer: bytes) -> tuple[object, ...]:
-        return self.id, self.step, key, now(), report, answer.decode(), to_json(self.session.to_json()).decode()
+        return self.id, self.step, key, now(), report, packed(answer), packed(to_json(self.session.to_json()))
 
 
 @dataclass
@@ -79,14 +83,14 @@ def _applied(session: Session, report: Report) -> Session:
     return session.corrected(report.time, report.state, report.ages, report.on)
 
 
-def _repeated(key: str, report: str, earlier: str, answer: str) -> bytes:
+def _repeated(key: str, report: str, like: times.Time, earlier: str, answer: str | bytes) -> bytes:
     """The answer that the key has had. One instant may be spelled in several ways."""
     first, second = (
-        fields | {"time": times.read_time(fields["time"])} for fields in map(json.loads, (earlier, report))
+        fields | {"time": times.read_time(fields["time"], like)} for fields in map(json.loads, (earlier, report))
     )
     if first != second:
         raise Conflict(f"'{key}' was used for another report, {earlier[:200]}", "Give each its own key", Place("key"))
-    return answer.encode()
+    return unpacked(answer)
 
 
 class Sessions:
@@ -119,16 +123,17 @@ class Sessions:
     async def report(self, session: str, report: Report) -> tuple[bytes, bool]:
         """The decision, and whether it is the one given earlier to the same key."""
         key, text = str(report.key), report.model_dump_json(exclude={"key"}, exclude_none=True)
-        async with self._turn(session) as (entry, last):
+        async with self._turn(session) as entry:
+            entry.head = last = entry.head or await self._load(session)
             try:
                 head, answer = await last.lane.run(lambda: last.after(report))
             except TempoError:
                 if not (earlier := await self._store.rows(_FIND_KEY, session, key)):
                     raise
-                return _repeated(key, text, *earlier[0]), True
+                return _repeated(key, text, last.session.time, *earlier[0]), True
             row = head.row(key, text, answer)
 
-            def add(connection: sqlite3.Connection) -> tuple[str, str] | None:
+            def add(connection: sqlite3.Connection) -> tuple[str, str | bytes] | None:
                 if connection.execute(_ADD_STEP, row).rowcount:
                     return None
                 return connection.execute(_FIND_KEY, (session, key)).fetchone()
@@ -139,7 +144,7 @@ class Sessions:
                 entry.head = None  # only the disk knows for sure
                 raise _no_session(session) if isinstance(error, sqlite3.IntegrityError) else error from None
             if found:
-                return _repeated(key, text, *found), True
+                return _repeated(key, text, last.session.time, *found), True
             entry.head = head
             return answer, False
 
@@ -163,20 +168,23 @@ class Sessions:
                 "key": key,
                 "received": received,
                 "report": json.loads(report),
-                "decision": json.loads(answer),
+                "decision": json.loads(unpacked(answer)),
             }
             for _, step, key, received, report, answer, _ in await self._store.rows(query, session, start, limit)
         ]
 
     async def newest(self, plan: str | None, limit: int, offset: int) -> list[dict[str, Any]]:
-        query = "SELECT * FROM sessions WHERE plan = coalesce(?, plan) ORDER BY rowid DESC LIMIT ? OFFSET ?"
+        chosen = "? IS NULL" if plan is None else "plan = ?"  # apart, so that the second can use its index
+        query = f"SELECT * FROM sessions WHERE {chosen} ORDER BY rowid DESC LIMIT ? OFFSET ?"
         rows = await self._store.rows(query, plan, limit, offset)
         return [dict(zip(("id", "plan", "created"), row, strict=True)) for row in rows]
 
     async def remove(self, session: str) -> None:
-        async with self._turn(session) as (entry, _):
+        async with self._turn(session) as entry:
             entry.head = None
-            await self._store.rows("DELETE FROM sessions WHERE id = ?", session)
+            query = "DELETE FROM sessions WHERE id = ?"
+            if not await self._store.run(lambda connection: connection.execute(query, (session,)).rowcount):
+                raise _no_session(session)
 
     def forget(self, plan: str) -> None:
         """Free the memory of a plan and its sessions. Whatever is still stored comes back when it is asked for."""
@@ -190,18 +198,18 @@ class Sessions:
         if (entry := self._entries.get(session)) and entry.head:
             self._entries.move_to_end(session)
             return entry.head
-        async with self._turn(session) as (_, head):
-            return head
+        async with self._turn(session) as entry:
+            entry.head = entry.head or await self._load(session)
+            return entry.head
 
     @asynccontextmanager
-    async def _turn(self, session: str) -> AsyncIterator[tuple[_Entry, _Head]]:
+    async def _turn(self, session: str) -> AsyncIterator[_Entry]:
         """One at a time may load or change a session."""
         entry = self._keep(session)
         entry.users += 1
         try:
             async with entry.turn:
-                entry.head = entry.head or await self._load(session)
-                yield entry, entry.head
+                yield entry
         finally:
             entry.users -= 1
             if entry.head is None:
@@ -224,7 +232,7 @@ class Sessions:
             raise _no_session(session)
         plan, step, scene = rows[0]
         lane = await self._lane_of(plan)
-        return _Head(session, plan, lane, step, Session.from_json(lane.stage, json.loads(scene)))
+        return _Head(session, plan, lane, step, Session.from_json(lane.stage, json.loads(unpacked(scene))))
 
     async def _lane_of(self, plan: str) -> Lane:
         if plan not in self._lanes:

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sqlite3
+import zlib
 from collections.abc import Callable
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +17,8 @@ from tempo.service.problems import NotStored
 T = TypeVar("T")
 _Work = Callable[[sqlite3.Connection], Any]
 
-FILE, APPLICATION, VERSION = "tempo.sqlite", int.from_bytes(b"tmpo"), 1
+FILE, APPLICATION, VERSION = "tempo.sqlite", int.from_bytes(b"tmpo"), 2
+_LONGEST_PLAIN = 2000  # bytes
 _SCHEMA = f"""
 BEGIN;
 CREATE TABLE plans (
@@ -40,7 +42,7 @@ CREATE TABLE steps (
     key TEXT,
     received TEXT NOT NULL,
     report TEXT NOT NULL,
-    answer TEXT NOT NULL,
+    answer TEXT NOT NULL,  -- this and the scene are `packed`
     scene TEXT NOT NULL,  -- all that it takes to go on from here
     UNIQUE (session, number),
     UNIQUE (session, key)
@@ -53,6 +55,15 @@ COMMIT;
 
 def now() -> str:
     return datetime.now(UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def packed(text: bytes) -> str | bytes:
+    """A fleet's beliefs are mostly zeros. Version 1 has only plain text."""
+    return text.decode() if len(text) <= _LONGEST_PLAIN else zlib.compress(text, 1)
+
+
+def unpacked(stored: str | bytes) -> bytes:
+    return stored.encode() if isinstance(stored, str) else zlib.decompress(stored)
 
 
 def make_durable(*paths: Path) -> None:
@@ -79,6 +90,8 @@ def _prepare(connection: sqlite3.Connection, place: Place) -> None:
         connection.execute(f"PRAGMA {pragma}")
     if not tables:
         connection.executescript(_SCHEMA)
+    elif version < VERSION:
+        connection.execute(f"PRAGMA user_version = {VERSION}")
 
 
 def _connect(folder: Path) -> sqlite3.Connection:

@@ -1,6 +1,7 @@
 """What is acknowledged stays, whatever happens to the process or the disk."""
 
 import asyncio
+import shutil
 import sqlite3
 import sys
 from contextlib import closing
@@ -40,7 +41,7 @@ def test_only_one_service_uses_a_folder(service):
         Store(service.data)
 
 
-@pytest.mark.parametrize(("change", "words"), [("user_version = 2", "Upgrade"), ("application_id = 1", "not tempo's")])
+@pytest.mark.parametrize(("change", "words"), [("user_version = 3", "Upgrade"), ("application_id = 1", "not tempo's")])
 def test_a_database_from_elsewhere_is_left_alone(tmp_path, change, words):
     stored_data(data := tmp_path / "data")
     execute(data, f"PRAGMA {change}")
@@ -96,3 +97,15 @@ def test_sessions_that_do_not_fit_in_memory_come_back_from_the_disk(tmp_path, mo
 
     with closing(Store(data)) as store:
         assert asyncio.run(counts(store)) == ([12] * 5, 2)
+
+
+def test_version_2_with_packed_steps_opens(tmp_path):
+    """It has the plans of version 1, and one more session."""
+    stored_data(data := tmp_path / "data")
+    shutil.copy(STORED.with_name("version2") / FILE, data)
+    assert execute(data, "SELECT count(*) FROM steps WHERE typeof(answer) = 'blob'") == [(2,)]
+    with Service(data) as service:
+        session = f"/sessions/{service.get('/sessions').json()[0]['id']}"
+        answer = service.post(f"{session}/events", key="a", time=5, event="tick")
+        assert answer.headers["Tempo-Repeated"] and answer.json() == service.history(session)[1]["decision"]
+        assert service.get(session).json()["ages"]["wear_out"] == 105

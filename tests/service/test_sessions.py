@@ -143,3 +143,17 @@ def test_a_deleted_session_is_gone(service, part):
     for path in ("", "/decision", "/events"):
         assert service.get(session + path).status_code == 404
     assert service.post(f"{session}/events", key=1, time=1, event="tick").status_code == 404
+
+
+def test_the_digits_of_a_date_are_never_taken_for_a_number(service, part):
+    assert "date or a number" in service.post("/sessions", plan=part, time="20300101").json()["error"]["cause"]
+    dated, counted = service.open(part, "2030-01-01"), service.open(part, 20300101)
+    assert service.post(f"{dated}/events", key=1, time="20300102", event="tick").is_success
+    assert service.post(f"{dated}/events", key=1, time="2030-01-02", event="tick").headers["Tempo-Repeated"]
+    assert service.get(dated, params={"time": "20300103"}).json()["ages"]["wear_out"] == 48
+    assert service.get(counted, params={"time": "20300103"}).json()["ages"]["wear_out"] == 2
+
+
+def test_a_body_that_is_not_json_gets_an_example(service):
+    assert '{"domain": ' in service.http.post("/plans", content="name: part").json()["error"]["remedy"]
+    assert '"time": 0' in service.post("/sessions", plan="x").json()["error"]["remedy"]
