@@ -82,11 +82,11 @@ class MarkovChain:
     @cached_property
     def shares(self) -> Floats:
         """Each state's stationary probability within its own class; 0 if it is transient."""
-        shares = self.classes.recurrent.astype(float)
-        for label in np.flatnonzero(self.classes.closed & (self.classes.sizes > 1)):
+        classes, shares = self.classes, self.classes.recurrent.astype(float)
+        for batch in classes.batches(classes.closed & (classes.sizes > 1)):
             checkpoint("Finding stationary distributions")
-            members = self.classes.members[label]
-            shares[members] = stationary_weights(self.rates_within(members)).normalized()
+            members = batch.ravel()
+            shares[members] = stationary_weights(self.rates_within(members), len(batch)).normalized(len(batch))
         return shares
 
     def stationary(self) -> Floats:
@@ -94,7 +94,14 @@ class MarkovChain:
         return (self.classes.label == np.flatnonzero(self.classes.closed)[:, None]) * self.shares
 
     def rates_within(self, members: Ints) -> csr_array:
-        return self.rates if len(members) == len(self) else self.rates[members][:, members]
+        """For the states of one class, or of a batch of classes."""
+        if len(self.classes.closed) == 1:
+            return self.rates
+        rows, label, place = self.rates[members], self.classes.label, self.classes.places
+        origins = sources(rows)
+        kept = label[members[origins]] == label[rows.indices]
+        targets = origins - place[members[origins]] + place[rows.indices]
+        return csr_array((rows.data[kept], (origins[kept], targets[kept])), shape=(len(members),) * 2)
 
     def reachable(self, start: Floats) -> Bools:
         return distances(self.rates, np.flatnonzero(start)) >= 0

@@ -1,5 +1,6 @@
 """Communicating classes and periods. They depend only on which entries are positive, never on a tolerance."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -9,6 +10,8 @@ from scipy.sparse.csgraph import connected_components
 
 from tempo.arrays import Bools, Ints
 from tempo.markov.shape import distances, sources
+
+_BATCH = 256  # states
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +38,18 @@ class Classes:
     @cached_property
     def members(self) -> list[Ints]:
         return np.split(np.argsort(self.label, kind="stable"), np.cumsum(self.sizes)[:-1])
+
+    @cached_property
+    def places(self) -> Ints:
+        """Each state's number within its class."""
+        return np.argsort(np.argsort(self.label, kind="stable")) - (np.cumsum(self.sizes) - self.sizes)[self.label]
+
+    def batches(self, chosen: Bools) -> Iterator[Ints]:
+        """The members of the chosen classes, in rows. Small ones of one size come together, to be solved at once."""
+        for size in np.unique(self.sizes[chosen]).tolist():
+            labels, count = np.flatnonzero(chosen & (self.sizes == size)), max(1, _BATCH // size)
+            for first in range(0, len(labels), count):
+                yield np.array([self.members[label] for label in labels[first : first + count]])
 
     @property
     def recurrent(self) -> Bools:

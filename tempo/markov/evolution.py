@@ -23,6 +23,8 @@ _MOST_WORK = 3e10  # in sparse multiplications; dense ones are far cheaper
 _DENSE_ADVANTAGE = 30
 _CALL_OVERHEAD = 5000
 _SETTLED = 1e-12
+_BRIEF = 2.0**-12  # expected jumps, so few that five terms of the series are exact
+_LIFT = 2.0**511
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +46,9 @@ def distribution_after(chain: MarkovChain, start: Floats, duration: float) -> Fl
         return _by_squaring(step, start, jumps if chain.continuous else int(duration), chain.continuous)
     first, weights = _poisson(jumps) if chain.continuous else (int(duration), np.ones(1))
     limit = chain.limit(start) if first > 1000 else None
+    most = _MOST_WORK / (step.nnz + _CALL_OVERHEAD)
+    if limit is None and first > max(most, 1000):
+        raise LimitError("The chain keeps cycling, and so many steps are too many to follow", "Ask for fewer")
     forward, now, mixed = step.T.tocsr(), start, np.zeros(len(chain))
     for count in range(first + len(weights)):
         if count >= first:
@@ -52,7 +57,7 @@ def distribution_after(chain: MarkovChain, start: Floats, duration: float) -> Fl
             return limit  # the distance to a stationary distribution never grows
         if count % 100 == 0:
             checkpoint(f"Stepping the chain: {count:,} of about {jumps:,.0f}")
-        if count * (step.nnz + _CALL_OVERHEAD) > _MOST_WORK:
+        if count > most:
             raise LimitError(f"The chain has not settled after {count:,} steps", "Ask for an earlier time")
         now = forward @ now
     return mixed / mixed.sum()
@@ -72,28 +77,35 @@ def mixing_time(chain: MarkovChain, distance: float) -> float:
         )
     limits = chain.absorption_matrix() @ chain.stationary()
 
-    def is_far(power: Floats) -> bool:
-        return bool(np.abs(power - limits).sum(axis=1).max() / 2 > distance * (1 + 1e-12))
+    def gaps(rows: Floats, starts: Ints | slice = slice(None)) -> Floats:
+        return np.abs(rows - limits[starts]).sum(axis=1) / 2 - distance * (1 + 1e-12)
 
-    if not is_far(np.eye(len(chain))):
+    if gaps(np.eye(len(chain))).max() <= 0:
         return 0
     step, pace = _uniformized(chain)
-    tick = 2.0**-20
-    span, power = (tick / pace, _brief(step, tick)) if chain.continuous else (1, step.toarray())
-    powers: deque[tuple[float, Floats]] = deque(maxlen=26 if chain.continuous or len(chain) > 1000 else 53)
-    while is_far(power):
+    span, power = (_BRIEF / pace, _brief(step, _BRIEF)) if chain.continuous else (1, step.toarray())
+    rungs = 14 if chain.continuous else 26 if len(chain) > 1000 else 53
+    powers: deque[tuple[float, Floats]] = deque(maxlen=rungs)
+    time: float = 0
+    rows = np.eye(len(chain))
+    while gaps(power).max() > 0:
         if span > 1e300:
             raise LimitError("The mixing time is beyond 1e300", "Treat the chain as reducible")
         powers.append((span, power))
-        span, power = 2 * span, _product(power, power)
-    if not powers:
-        return span
-    time, power = powers.pop()
-    span = time
-    for span, factor in reversed(powers):
-        if is_far(later := _product(power, factor)):
-            time, power = time + span, later
-    return time + span
+        time, rows, span, power = span, power, 2 * span, _product(power, power)
+    # A start that has come near stays near, so only the others are followed.
+    starts = np.flatnonzero(gaps(rows) > 0)
+    rows, ahead, span = rows[starts], power[starts], span - time
+    for span, factor in list(powers)[-2::-1]:
+        later = _product(rows, factor)
+        if (far := gaps(later, starts) > 0).any():
+            time, starts, rows, ahead = time + span, starts[far], later[far], ahead[far]
+        else:
+            ahead = later
+    if not chain.continuous:
+        return time + span
+    before, after = gaps(rows, starts), gaps(ahead, starts)
+    return time + span * float((before / (before - after)).max())
 
 
 def sample_path(chain: MarkovChain, start: Floats, moves: int, random: np.random.Generator) -> SamplePath:
@@ -137,16 +149,17 @@ def _poisson(mean: float) -> tuple[int, Floats]:
 
 
 def _brief(step: csr_array, jumps: float) -> Floats:
-    """The transition matrix over a time with at most 2^-12 expected jumps, where five terms are exact."""
-    dense, power = step.toarray(), np.eye(step.shape[0])
+    """The transition matrix over a time with at most `_BRIEF` expected jumps."""
+    power = np.eye(size := step.shape[0])
+    moves = step.toarray() if step.nnz * _DENSE_ADVANTAGE > size**2 else step
     for order in range(4, 0, -1):
-        power = np.eye(len(dense)) + jumps / order * (dense @ power)
+        power = np.eye(size) + jumps / order * (moves @ power)
     return power / power.sum(axis=1, keepdims=True)
 
 
 def _by_squaring(step: csr_array, start: Floats, jumps: float, continuous: bool) -> Floats:
     if continuous:
-        halvings = max(0, math.ceil(math.log2(jumps)) + 12)
+        halvings = max(0, math.ceil(math.log2(jumps) - math.log2(_BRIEF)))
         count, power = 2**halvings, _brief(step, math.ldexp(jumps, -halvings))
     else:
         count, power = int(jumps), step.toarray()
@@ -158,6 +171,9 @@ def _by_squaring(step: csr_array, start: Floats, jumps: float, continuous: bool)
 
 
 def _product(first: Floats, second: Floats) -> Floats:
+    """The factors are lifted, because processors are many times slower on products that underflow."""
     checkpoint("Multiplying transition matrices")
-    product = first @ second
+    lifted = first * _LIFT
+    product = lifted @ (lifted if second is first else second * _LIFT)
+    product[product < 1] = 0
     return product / product.sum(axis=1, keepdims=True)

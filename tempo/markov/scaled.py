@@ -30,6 +30,9 @@ class Scaled:
         with np.errstate(over="ignore"):
             return np.ldexp(self.mantissa * factors, self.exponent)
 
-    def normalized(self) -> Floats:
-        values = np.ldexp(self.mantissa, self.exponent - self.exponent[self.mantissa > 0].max())
-        return values / values.sum()
+    def normalized(self, parts: int) -> Floats:
+        """So that each of some equally long parts sums to 1."""
+        mantissa, exponent = self.mantissa.reshape(parts, -1), self.exponent.reshape(parts, -1)
+        top = exponent.max(axis=1, keepdims=True, where=mantissa > 0, initial=exponent.min())
+        values = np.ldexp(mantissa, exponent - top)
+        return (values / values.sum(axis=1, keepdims=True)).ravel()

@@ -30,6 +30,7 @@ _LISTED = 10
 _WANTED = 4
 _LARGEST_DENSE = 2500
 _RESTARTS = 40
+_SMALL, _MOST_SMALL = 16, 50  # states in a class, and such classes
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,7 +56,7 @@ def spectrum(chain: MarkovChain) -> Spectrum:
     alone = (classes.sizes == 1)[classes.label] & ~classes.recurrent
     found, doubts = [-chain.outflow[alone].astype(complex)], [np.zeros(alone.sum())]
     floor = math.inf  # a large class gives only its leading values, and nothing past them may be listed
-    for label in np.flatnonzero(classes.sizes > 1):
+    for label in _contenders(chain):
         checkpoint("Finding eigenvalues")
         members, closed = classes.members[label], bool(classes.closed[label])
         period = int(chain.periods[label]) if closed else 1
@@ -77,6 +78,24 @@ def spectrum(chain: MarkovChain) -> Spectrum:
     listed = values[order] + (0 if chain.continuous else 1)
     decay = float(decays[order[0]]) if chain.converges else 0.0
     return Spectrum(np.append(ones, listed), complex(listed[0]), decay, float(np.concatenate(doubts)[order[0]]))
+
+
+def _contenders(chain: MarkovChain) -> list[int]:
+    """The classes that may have a leading eigenvalue. Of many small ones, a quick look leaves out most."""
+    classes = chain.classes
+    small = (classes.sizes > 1) & (classes.sizes <= _SMALL)
+    if small.sum() <= _MOST_SMALL:
+        return np.flatnonzero(classes.sizes > 1).tolist()
+    slowest = np.full(len(small), np.inf)
+    for batch in classes.batches(small):
+        checkpoint("Finding eigenvalues")
+        (count, size), labels = batch.shape, classes.label[batch[:, 0]]
+        generators = chain.rates_within(batch.ravel()).toarray() - np.diag(chain.outflow[batch.ravel()])
+        blocks = generators.reshape(count, size, count, size)[np.arange(count), :, np.arange(count)]
+        decays = np.sort(_decays(np.linalg.eigvals(blocks).astype(complex), chain.continuous))
+        slowest[labels] = np.where(classes.closed[labels], decays[:, 1], decays[:, 0])
+    best = np.flatnonzero(small)[np.argsort(slowest[small], kind="stable")[:_MOST_SMALL]]
+    return [*best.tolist(), *np.flatnonzero(classes.sizes > _SMALL).tolist()]
 
 
 def _decays(values: Complexes, continuous: bool) -> NDArray[np.float64]:

@@ -4,6 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
+from tempo.arrays import Floats
 from tempo.markov.scaled import Scaled
 from tempo.markov.shape import sources
 from tempo.markov.transient import Transient, is_dense
@@ -12,14 +13,18 @@ _BALANCE_TOLERANCE = 1e-12
 _SCOUTING_STEPS = 12
 
 
-def stationary_weights(rates: csr_array) -> Scaled:
-    """Proportional to the stationary distribution: the time in each state per unit of time in one of them."""
+def stationary_weights(rates: csr_array, classes: int = 1) -> Scaled:
+    """Proportional to the stationary distribution: the time in each state per unit of time in one of them.
+
+    The chain may be several small `classes` of one size, one after another.
+    """
     if not is_dense(rates) and (weights := detailed_balance(rates)):
         return weights
-    root = _likely_state(rates)
-    others = np.arange(rates.shape[0]) != root
-    between_visits = Transient(rates, others).occupancy(rates[[root]].toarray()[0, others])
-    return Scaled(np.insert(between_visits.mantissa, root, 1), np.insert(between_visits.exponent, root, 0))
+    size, before = rates.shape[0], np.arange(classes)
+    roots = _rough_weights(rates).reshape(classes, -1).argmax(axis=1) + before * (size // classes)
+    others = ~np.isin(np.arange(size), roots)
+    visits = Transient(rates, others).occupancy(rates[roots].sum(axis=0)[others])
+    return Scaled(np.insert(visits.mantissa, roots - before, 1), np.insert(visits.exponent, roots - before, 0))
 
 
 def detailed_balance(rates: csr_array) -> Scaled | None:
@@ -48,11 +53,11 @@ def detailed_balance(rates: csr_array) -> Scaled | None:
     return Scaled(mantissa, exponent)
 
 
-def _likely_state(rates: csr_array) -> int:
+def _rough_weights(rates: csr_array) -> Floats:
     """Where mass gathers in a few steps. The sooner the chain returns to the root, the better posed the system."""
     outflow = rates.sum(axis=1)
     visits = np.ones(len(outflow))
     with np.errstate(over="ignore", invalid="ignore"):
         for _ in range(2 if is_dense(rates) else _SCOUTING_STEPS):
             visits += (visits / outflow) @ rates
-        return int(np.argmax(visits / outflow))
+        return visits / outflow

@@ -45,6 +45,25 @@ class Definitions:
                     waiting.append(found[name].body)
         return list(found.values())
 
+    def alphabet(self, process: Tree) -> frozenset[str]:
+        """The visible actions in the text of a process, and of all that it leads to."""
+        found: set[str] = set()
+        always_hidden: dict[str, frozenset[str]] = {}  # on every way to each process
+        waiting = [(process, frozenset[str]())]
+        while waiting:
+            tree, hidden = waiting.pop()
+            if tree.data == "activity":
+                found |= set(words(tree)) - hidden
+            elif tree.data == "name" and (name := words(tree)[0]) in self.processes:
+                if (narrowed := hidden & always_hidden.get(name, hidden)) != always_hidden.get(name):
+                    always_hidden[name] = narrowed
+                    waiting.append((self.processes[name].body, narrowed))
+            else:
+                parts = branches(tree)
+                hidden = hidden.union(words(parts[1])) if tree.data == "hiding" else hidden
+                waiting += [(part, hidden) for part in parts]
+        return frozenset(found)
+
     def self_spawning(self) -> Definition | None:
         """A process in use that comes back to itself inside a cooperation, and so may grow without end."""
         for definition in self.reached_from([self.system]):

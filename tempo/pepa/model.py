@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 from numbers import Real
 
 from lark import Tree
@@ -56,7 +56,6 @@ class Model:
 
         self.processes = Processes(source)
         self.processes.bodies[STOP] = self.processes.term(CHOICE, ())
-        self._alphabets = self._find_alphabets()
         self._sizes: dict[str, int] = {}
         for name, definition in self.definitions.processes.items():
             self._sizes[name] = self._size(definition.body)
@@ -105,11 +104,11 @@ class Model:
         if tree.data == "hiding":
             return term(HIDING, self._term(parts[0]), frozenset(words(parts[1])))
         if tree.data == "array":
-            shared = self._shared(parts[2], parts[:1], parts[0]) if len(parts) > 2 else frozenset()
+            shared = self._links([parts[0], parts[0]], parts[2:])[0] if len(parts) > 2 else frozenset()
             return self._together([(self._term(parts[0]), self._copies(parts[1]))], shared)
         if tree.data == "cooperation":
             operands = parts[::2]
-            links = [self._shared(link, operands[: at + 1], operands[at + 1]) for at, link in enumerate(parts[1::2])]
+            links = self._links(operands, parts[1::2])
             whole = self._term(operands[0])
             for shared, run in groupby(zip(links, operands[1:], strict=True), key=lambda pair: pair[0]):
                 whole = self._together([(whole, 1), *((self._term(operand), 1) for _, operand in run)], shared)
@@ -178,41 +177,23 @@ class Model:
             )
         return size
 
-    def _shared(self, link: Tree, left: list[Tree], right: Tree) -> frozenset[str]:
+    def _links(self, operands: list[Tree], links: list[Tree]) -> list[frozenset[str]]:
+        """The actions that each operand shares with those before it."""
+        if not any(map(words, links)):
+            return [frozenset()] * len(links)
+        alphabets = [self.definitions.alphabet(operand) for operand in operands]
+        before = accumulate(alphabets, frozenset.union)
+        return [
+            self._shared(link, left & right) for link, left, right in zip(links, before, alphabets[1:], strict=False)
+        ]
+
+    def _shared(self, link: Tree, common: frozenset[str]) -> frozenset[str]:
         actions = frozenset(words(link))
         if TAU in actions:
             raise self._error("'tau' is silent and cannot be shared", "Give the action another name", link)
-        if not actions:
-            return actions
-        common = frozenset().union(*map(self._alphabet, left)) & self._alphabet(right)
         if "*" in actions:
             return common - {TAU}
         if blocked := sorted(actions - common):
             place = Place(self.source, line_of(link))
             log.warning(f"{place}: one side of this cooperation never does {', '.join(blocked)}, so neither can")
         return actions
-
-    def _find_alphabets(self) -> dict[str, frozenset[str]]:
-        """The visible actions in the text of each process, and of all that it leads to."""
-        processes = self.definitions.processes
-        self._alphabets = {}
-        users: dict[str, list[str]] = {}
-        for name, definition in processes.items():
-            for use in definition.body.find_data("name"):
-                users.setdefault(words(use)[0], []).append(name)
-        stale = dict.fromkeys(processes)
-        while stale:
-            for name in list(stale):
-                del stale[name]
-                if (alphabet := self._alphabet(processes[name].body)) != self._alphabets.get(name):
-                    self._alphabets[name] = alphabet
-                    stale.update(dict.fromkeys(users.get(name, ())))
-        return self._alphabets
-
-    def _alphabet(self, tree: Tree) -> frozenset[str]:
-        if tree.data == "name":
-            return self._alphabets.get(words(tree)[0], frozenset())
-        if tree.data == "activity":
-            return frozenset(words(tree))
-        found = frozenset().union(*map(self._alphabet, branches(tree)))
-        return found.difference(words(branches(tree)[1])) if tree.data == "hiding" else found

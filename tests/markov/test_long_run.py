@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import tempo
-from tempo.markov import MarkovChain, markov_chain
+from tempo.markov import MarkovChain, markov_chain, spectrum
 from tempo.markov.elimination import DenseElimination
 from tempo.markov.guessing import by_factoring, by_iterating
 from tempo.markov.log_elimination import LogElimination
@@ -179,3 +179,13 @@ def test_luck_is_mentioned_only_where_it_counts():
     matrix = [[0.8, 0.1, 0.1], [0, 1, 0], [0, 0, 1]]
     assert "luck" in tempo.chain(matrix).warnings[0]
     assert not tempo.chain(matrix, start=1).warnings
+
+
+def test_many_small_classes():
+    """A chain that flips with chances a and b stays in the ratio b to a, and has the eigenvalue 1 - a - b."""
+    a, b = np.random.default_rng(0).uniform(0.01, 0.5, (2, 700))
+    blocks = sparse.block_diag([[[1 - x, x], [y, 1 - y]] for x, y in zip(a, b, strict=True)], format="csr")
+    mixed = np.random.default_rng(1).permutation(1400)
+    chain = markov_chain(blocks[mixed][:, mixed], "rows")
+    assert chain.shares == pytest.approx((np.column_stack([b, a]) / (a + b)[:, None]).ravel()[mixed])
+    assert spectrum(chain).leading[700:] == pytest.approx(np.sort(1 - a - b)[:-11:-1])
