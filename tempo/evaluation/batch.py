@@ -74,8 +74,9 @@ def _simulate(
             move, review = follow_plan(machine, run, planner, due)
             work += planner.status[0].effort
         elif bidder is not None:
+            work -= bidder.status[0].effort
             move, review = follow_bids(machine, run, bidder, min(due, marks[cursor.run, -1]))
-            work += len(bidder.upcoming) // 16
+            work += bidder.status[0].effort
         else:
             move, review = follow_rules(machine, run)
 

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tempo.arrays import Floats, Ints, Records
+from tempo.arrays import Floats, Records
 from tempo.compiler.dynamics import Dynamics
 from tempo.engines.approximate.market import FREES, LIMIT, NEUTRAL, TAKES, Market, supply
 from tempo.execution import ledger, tracking
 from tempo.execution.baseline import WAIT
 from tempo.execution.machine import Machine
+from tempo.execution.tournament import time_of
 from tempo.execution.tracking import Tracker, new_tracker
 from tempo.execution.world import Run
 from tempo.jit import inlined, inlined_kernel, int64
@@ -31,6 +32,7 @@ _STATUS = np.dtype(
 _BOOK = np.dtype([("bar", "f8"), ("rank", "f8"), *((name, "i8") for name in ("has_room", "part", "offer"))])
 _MOST_TURNS = 64  # of one part in one instant, since parts that watch each other could take turns for ever
 _SHUT = 1e300
+_HEARD_IN_A_LOOK, _WATCHERS_IN_A_LOOK = 8, 32  # so many cost about as much as the rest of a decision
 
 
 class Bidder(NamedTuple):
@@ -39,14 +41,13 @@ class Bidder(NamedTuple):
     tracker: Tracker
     books: Records
     units: Floats
-    upcoming: Ints
 
 
 def new_bidder(dynamics: Dynamics, market: Market, interval: float | None) -> Bidder:
     status = np.zeros(1, _STATUS)
     status["interval"], status["can_free"] = interval or 0, (market.claims["sense"] == FREES).any()
     units, tracker = np.array(list(supply(market, dynamics.domain).values()), float), new_tracker(dynamics, market)
-    return Bidder(status, market, tracker, np.zeros(len(market.claims), _BOOK), units, np.zeros(len(market.parts), int))
+    return Bidder(status, market, tracker, np.zeros(len(market.claims), _BOOK), units)
 
 
 @inlined
@@ -135,10 +136,18 @@ def _verdict(bidder: Bidder) -> int:
 @inlined
 def _auction(machine: Machine, registers: Floats, bidder: Bidder, time: float) -> int:
     _open_books(bidder)
-    floor, keenness = bidder.status[0].floor, bidder.tracker.keenness
-    for part in range(len(keenness)):
-        if keenness[part] > floor:
-            _hear(machine, registers, bidder, part, time)
+    status, tree, place, heard = bidder.status[0], bidder.tracker.reluctance, 1, 0
+    while place:  # through the tournament from left to right, but only down the branches that hold a keen part
+        if -tree[place].time > status.floor:
+            if 2 * place < len(tree):
+                place *= 2
+                continue
+            _hear(machine, registers, bidder, tree[place].player, time)
+            heard += 1
+        while place & 1:
+            place >>= 1
+        place += place > 0
+    status.effort += heard // _HEARD_IN_A_LOOK
     return _verdict(bidder)
 
 
@@ -165,7 +174,7 @@ def follow_bids(machine: Machine, run: Run, bidder: Bidder, horizon: float) -> t
     tracking.catch_up(machine, market, tracker, run)
     status.unknown += tracker.status[0].lost > 0
     status.looks += 1
-    status.effort += 1 + len(market.parts) // 16
+    status.effort += 1 + len(tracker.watchers) // _WATCHERS_IN_A_LOOK
     move = _auction(machine, registers, bidder, now)
     if move == WAIT and registers[machine.header[0].waits] != 1:
         move = _urgent_move(machine, registers)
@@ -176,24 +185,14 @@ def follow_bids(machine: Machine, run: Run, bidder: Bidder, horizon: float) -> t
     if status.interval:
         return WAIT, now + max(status.interval, 4e-16 * now)
 
-    untils, upcoming, count = tracker.untils, bidder.upcoming, 0
     may_change = status.floor < _SHUT or tracker.status[0].has_free_moves or len(tracker.scores) > 0
-    for part in range(len(untils) if may_change else 0):
-        upcoming[count] = part
-        count += untils[part] < horizon
-    while count:
-        first = 0
-        for position in range(1, count):
-            first = position if untils[upcoming[position]] < untils[upcoming[first]] else first
-        part, time = upcoming[first], untils[upcoming[first]]
+    while may_change and tracker.untils[1].time < horizon:
+        part, time = tracker.untils[1].player, tracker.untils[1].time
         tracking.look_ahead(market, tracker, run, part, time)
-        if tracker.keenness[part] > status.floor:
+        if -time_of(tracker.reluctance, part) > status.floor:
             # The books may still hold this part's earlier offers, so only a new auction is sure.
             _hear(machine, registers, bidder, part, time)
             if _verdict(bidder) != WAIT and _auction(machine, registers, bidder, time) != WAIT:
                 return WAIT, time
-        if untils[part] >= horizon:
-            count -= 1
-            upcoming[first] = upcoming[count]
     ledger.settle(tracker.account, tracker.scores, horizon)
     return WAIT, np.inf

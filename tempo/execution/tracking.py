@@ -9,19 +9,20 @@ from tempo.compiler.dynamics import Dynamics
 from tempo.engines.approximate.market import TAKES, Market
 from tempo.execution import ledger, world
 from tempo.execution.machine import Machine
+from tempo.execution.tournament import enter, new_tournament, time_of
 from tempo.execution.world import Run
 from tempo.jit import inlined, int64
 from tempo.model.expression import FALSE
 
-# `ahead` is the latest time to which a part has been moved on; `lost` counts the parts in cells that the plan lacks.
+# `ahead` counts the parts that have been moved on past the present; `lost` counts the parts in cells that the plan lacks.
 _STATUS = np.dtype(
-    [("ahead", "f8"), *((name, "i8") for name in ("starts", "moves", "changed", "lost", "entries", "has_free_moves"))]
+    [(name, "i8") for name in ("ahead", "starts", "moves", "changed", "lost", "entries", "has_free_moves")]
 )
 # A part made `turns` moves at the time `moved`. Its oldest clock was new at `born`, and its cell holds from `since`.
 _PLACE = np.dtype(
     [
         *((name, "f8") for name in ("since", "born", "moved", "loss")),
-        *((name, "i8") for name in ("own", "situation", "cell", "turns", "has_taken", "change", "is_lost")),
+        *((name, "i8") for name in ("own", "situation", "cell", "turns", "has_taken", "change", "is_lost", "is_ahead")),
     ]
 )
 _A_SIGNAL, _ITSELF = 1, 2  # what has changed for a part
@@ -32,13 +33,14 @@ DIARY = np.dtype([("time", "f8"), ("run", "i4"), ("part", "i4"), ("situation", "
 class Tracker(NamedTuple):
     status: Records
     places: Records
-    untils: Floats  # when each part's cell ends, if nothing happens
-    keenness: Floats  # of each part, that of its cell
+    untils: Records  # a tournament of when each part's cell ends, if nothing happens
+    reluctance: Records  # a tournament of minus the keenness of each part's cell
     keenness_in: Floats
     quiet_for: Ints  # from each cell, how many can be passed over at once, since the part has nothing to say in them
     held: Floats  # the units of each resource
     totals: Floats  # of each signal
     changed: Ints
+    ahead: Ints
     owners: Ints  # the part of each variable, then of each clock, then of each move; -1 if none cares
     watchers: Ints  # of signal s, from `first_watchers[s]` on
     first_watchers: Ints
@@ -87,12 +89,13 @@ def new_tracker(dynamics: Dynamics, market: Market) -> Tracker:
     return Tracker(
         status,
         np.zeros(len(parts), _PLACE),
-        np.zeros(len(parts)),
-        np.zeros(len(parts)),
+        new_tournament(len(parts)),
+        new_tournament(len(parts)),
         keenness,
         turns[np.searchsorted(turns, np.arange(len(keenness)), side="right")] - np.arange(len(keenness)),
         np.zeros(market.holds.shape[1]),
         np.zeros(len(market.shares)),
+        np.zeros(len(parts), np.int64),
         np.zeros(len(parts), np.int64),
         owners,
         of_entry[order],
@@ -221,13 +224,19 @@ def _read_ages(market: Market, tracker: Tracker, run: Run, number: int, time: fl
         stride *= span
     loss = market.cells[cell].loss
     tracker.account[0].rate += loss - place.loss
-    place.cell, place.loss, tracker.keenness[number] = cell, loss, tracker.keenness_in[cell]
-    tracker.untils[number] = until_heard if ageing == 1 else until
+    place.cell, place.loss, until = cell, loss, until_heard if ageing == 1 else until
+    if time_of(tracker.reluctance, number) != -tracker.keenness_in[cell]:
+        enter(tracker.reluctance, number, -tracker.keenness_in[cell])
+    if time_of(tracker.untils, number) != until:
+        enter(tracker.untils, number, until)
 
 
 @inlined
 def look_ahead(market: Market, tracker: Tracker, run: Run, part: int, time: float) -> None:
-    tracker.status[0].ahead = time
+    status, place = tracker.status[0], tracker.places[part]
+    if not place.is_ahead:
+        tracker.ahead[status.ahead], place.is_ahead = part, 1
+        status.ahead += 1
     ledger.settle(tracker.account, tracker.scores, time)
     _read_ages(market, tracker, run, part, time)
 
@@ -249,8 +258,12 @@ def catch_up(machine: Machine, market: Market, tracker: Tracker, run: Run) -> No
             _read_ages(market, tracker, run, part, now)
         is_lost = 1 - market.cells[place.cell].known
         status.lost, place.is_lost, place.change = status.lost + is_lost - place.is_lost, is_lost, 0
-    is_ahead = status.ahead > now
-    for part in range(len(tracker.untils)):
-        if tracker.untils[part] <= now or (is_ahead and tracker.places[part].since > now):
+    status.changed = 0
+    while status.ahead or tracker.untils[1].time <= now:
+        part = tracker.untils[1].player
+        if status.ahead:
+            status.ahead -= 1
+            part = tracker.ahead[status.ahead]
+            tracker.places[part].is_ahead = 0
+        if tracker.places[part].since > now or time_of(tracker.untils, part) <= now:
             _read_ages(market, tracker, run, part, now)
-    status.changed, status.ahead = 0, now
