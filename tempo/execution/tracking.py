@@ -14,7 +14,7 @@ from tempo.execution.world import Run
 from tempo.jit import inlined, int64
 from tempo.model.expression import FALSE
 
-# `ahead` counts the parts that have been moved on past the present; `lost` counts the parts in cells that the plan lacks.
+# `ahead` counts the parts that have been moved on past the present, and `lost` those in cells that the plan lacks.
 _STATUS = np.dtype(
     [(name, "i8") for name in ("ahead", "starts", "moves", "changed", "lost", "entries", "has_free_moves")]
 )
