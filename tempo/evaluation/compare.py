@@ -6,7 +6,7 @@ slowest clock or rarest outcome, and until the second half of the warm-up no lon
 
 import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -25,6 +25,8 @@ _EVER_MOST_EVENTS = 4_000_000_000
 _PLANNED_COST = 5  # an event under a plan counts as this many, or more if its controller looks at many phases
 _LEAST_EVENTS = 300_000  # so that rare costs show, which the intervals rely on
 _LEAST_RUNS, _MOST_RUNS = 32, 4_000_000
+_LEAST_LONG_RUNS = 8  # where events are scarce, length comes before number: short runs are biased, few are only noisy
+_CLOCKS_OF_A_LARGE_DOMAIN = 600  # beyond this, the limit on events grows in step, so that runs stay as long
 _DISCOUNTED_SPANS = 16  # what is earned later weighs 1e-7
 _EVENTS_IN_A_RUN, _SLOWEST_FIRINGS = 2000, 40
 
@@ -153,7 +155,9 @@ def _mean_waits(dynamics: Dynamics) -> list[float]:
     return waits
 
 
-def _first_runs(drivers: Sequence[Driver], seed: int, horizon: float | None, most_work: float) -> tuple[_Runs, float]:
+def _first_runs(
+    drivers: Sequence[Driver], seed: int, horizon: float | None, most_work: float, fewest: int
+) -> tuple[_Runs, float]:
     """Two runs of the right length, and the mean of the slowest clock that should fire in them."""
     dynamics = drivers[0].dynamics
     objective = dynamics.domain.objective
@@ -176,13 +180,13 @@ def _first_runs(drivers: Sequence[Driver], seed: int, horizon: float | None, mos
         is_long = length >= _SLOWEST_FIRINGS * max(means) and (pilot.busiest >= 2 * _EVENTS_IN_A_RUN or idle > 2)
         if length >= wanted or (is_long and objective.kind == "average"):
             return pilot, max(means)
-        if pilot.work * 4 * _LEAST_RUNS / 2 > most_work:
-            if objective.kind == "average":
+        if objective.kind == "average":
+            if pilot.work * 4 * (_LEAST_RUNS if may_run_away else fewest) / 2 > most_work:
                 return pilot, max(means)
-            if pilot.work * wanted / length * _LEAST_RUNS / 2 > _EVER_MOST_EVENTS:
-                events = wording.count(pilot.events.max() / 2 * wanted / length)
-                cause = f"The discount is so slight that a run needs {events} events"
-                raise LimitError(cause, "Use the average objective, or give --horizon")
+        elif 4 * (work := pilot.work * _LEAST_RUNS / 2) > most_work and work * wanted / length > _EVER_MOST_EVENTS:
+            events = wording.count(pilot.events.max() / 2 * wanted / length)
+            cause = f"The discount is so slight that a run needs {events} events"
+            raise LimitError(cause, "Use the average objective, or give --horizon")
         length *= 4 if objective.kind == "average" else 16
 
 
@@ -201,16 +205,14 @@ def compare(
     """
     started, domain = time.perf_counter(), drivers[0].dynamics.domain
     most_work = effort * MOST_EVENTS * min(max(1, 0.01 / precision), math.sqrt(_EVER_MOST_EVENTS / MOST_EVENTS)) ** 2
-    done, slowest = _first_runs(drivers, seed, horizon, most_work)
+    for_length = most_work * max(1, len(domain.clocks) / _CLOCKS_OF_A_LARGE_DOMAIN)
+    fewest = _LEAST_RUNS if runs or horizon or domain.objective.kind != "average" else _LEAST_LONG_RUNS
+    done, slowest = _first_runs(drivers, seed, horizon, for_length, fewest)
     discarded = 0
     while True:
-        if len(done) < (runs or _LEAST_RUNS):
-            done.extend(runs or _LEAST_RUNS, replicate)
-        if (
-            horizon is None
-            and done.drifting(precision)
-            and 4 * done.work * (runs or _LEAST_RUNS) / len(done) <= most_work
-        ):
+        if len(done) < (least := runs or int(np.clip(most_work * len(done) / done.work, fewest, _LEAST_RUNS))):
+            done.extend(least, replicate)
+        if horizon is None and done.drifting(precision) and 4 * done.work * (runs or fewest) / len(done) <= for_length:
             done, discarded = _Runs(drivers, seed, 4 * done.horizon, done.cut), discarded + int(done.events.sum())
             continue
         growth = max(done.shortfall(precision), effort * _LEAST_EVENTS / (done.busiest + 8 * len(done)))
@@ -220,40 +222,6 @@ def compare(
         if runs or growth <= 1 or room < 1.1:
             break
         done.extend(math.ceil(len(done) * min(max(1.15 * growth, 1.25), 16, room)), replicate)
-
-    warnings = []
-    drifting = done.drifting(precision)
-    if drifting or (done.is_average and done.horizon < _SLOWEST_FIRINGS * slowest):
-        length = wording.duration(done.horizon, domain.time_unit)
-        sign = f": the value of {wording.listing(drifting)} has not settled" if drifting else ""
-        warnings.append(f"Runs of {length} may be too short to show the long run{sign}. Give a longer --horizon.")
-    if (
-        horizon
-        and horizon * domain.objective.discount_rate
-        and math.exp(-horizon * domain.objective.discount_rate) > 1e-4
-    ):
-        lost = wording.number(100 * math.exp(-horizon * domain.objective.discount_rate), 2)
-        warnings.append(f"The horizon leaves out {lost}% of the discounted time. Leave out --horizon to count it.")
-    if not runs and done.shortfall(precision) > 1:
-        warnings.append(
-            f"The limit on events came before a precision of {100 * precision:g}%. Give --runs for narrower intervals."
-        )
-    if done.cut:
-        warnings.append(
-            f"Under {wording.listing(list(done.cut))}, events come ever faster as a clock that keeps its age grows old."
-            " The value shown is that of short runs: there may be no long-run average."
-        )
-    if lucky := [name for name in done.down_to_luck() if name not in drifting]:
-        warnings.append(
-            f"Under {wording.listing(lucky)} the long run depends on luck: runs settle at different levels, and the"
-            " value is their mean."
-        )
-    if not domain.objective.question and (blank := done.always_zero()):
-        warnings.append(
-            f"Under {wording.listing(blank)}, every run came to exactly 0. If a rare cost is possible, no run met it."
-        )
-    if done.met_unknown:
-        warnings.append(f"The {PLANNED} policy met situations that its model does not have, and waited in them.")
 
     values, policies = done.values, {}
     for driver, own, counted in zip(drivers, values, done.counted, strict=True):
@@ -273,6 +241,35 @@ def compare(
         discarded + int(done.events.sum()),
         time.perf_counter() - started,
         seed,
-        tuple(warnings),
+        tuple(_warnings(done, slowest, precision, is_counted=bool(runs))),
         dict(zip(policies, domain.objective.sign * values, strict=True)),
     )
+
+
+def _warnings(done: _Runs, slowest: float, precision: float, is_counted: bool) -> Iterator[str]:
+    """`is_counted` says whether the user set the number of runs."""
+    domain, drifting = done.drivers[0].dynamics.domain, done.drifting(precision)
+    if drifting or (done.is_average and done.horizon < _SLOWEST_FIRINGS * slowest):
+        length = wording.duration(done.horizon, domain.time_unit)
+        sign = f": the value of {wording.listing(drifting)} has not settled" if drifting else ""
+        yield f"Runs of {length} may be too short to show the long run{sign}. Give a longer --horizon."
+    if (rate := domain.objective.discount_rate) and (lost := math.exp(-done.horizon * rate)) > 1e-4:
+        share = wording.number(100 * lost, 2)
+        yield f"The horizon leaves out {share}% of the discounted time. Leave out --horizon to count it."
+    if not is_counted and done.shortfall(precision) > 1:
+        wanted = f"a precision of {100 * precision:g}%"
+        yield f"The limit on events came before {wanted}. Give --runs for narrower intervals."
+    if done.cut:
+        yield (
+            f"Under {wording.listing(list(done.cut))}, events come ever faster as a clock that keeps its age grows old."
+            " The value shown is that of short runs: there may be no long-run average."
+        )
+    if lucky := [name for name in done.down_to_luck() if name not in drifting]:
+        yield (
+            f"Under {wording.listing(lucky)} the long run depends on luck: runs settle at different levels, and the"
+            " value is their mean."
+        )
+    if not domain.objective.question and (blank := done.always_zero()):
+        yield f"Under {wording.listing(blank)}, every run came to exactly 0. If a rare cost is possible, no run met it."
+    if done.met_unknown:
+        yield f"The {PLANNED} policy met situations that its model does not have, and waited in them."

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Sequence
+from functools import cache
 
 import numpy as np
 
@@ -20,10 +21,12 @@ def typical_choices(policy: Policy, runs: Sequence[Sample]) -> list[Moment]:
     """One moment for each kind of state in which the plan acts. Common, simple and unlike ones come first."""
     variables = policy.driver.dynamics.variables
 
+    @cache
     def kind(moment: Moment, by_member: bool) -> Hashable:
         named = ((v, code) for v, code in zip(variables, moment.state, strict=True) if v.labels)
         return tuple(sorted((v.name if by_member else v.family, code) for v, code in named))
 
+    @cache
     def changes(moment: Moment) -> int:
         return sum(abs(code - v.initial) for v, code in zip(variables, moment.state, strict=True))
 
@@ -50,11 +53,12 @@ def aged_clocks(policy: Policy, moment: Moment) -> list[int]:
 def ages_and_numbers(policy: Policy, runs: Sequence[Sample], base: Moment) -> list[Observable]:
     """Over a little more than the runs saw. Those of the member that is acted on come first."""
     history, found = [moment for run in runs for moment in run.history + run.choices], []
+    oldest_seen = np.fmax.reduce([moment.ages for moment in history])
     for number in aged_clocks(policy, base):
         clock = policy.driver.dynamics.clocks[number]
         assert clock.law
         if base.move:
-            seen = np.nanmax([moment.ages[number] for moment in history]) or np.inf
+            seen = oldest_seen[number] or np.inf
             oldest = min(quantile(clock.law, 0.9), 2.5 * seen)
         else:  # the plan was not seen to act, so it may yet do so far out in the tail
             oldest = quantile(clock.law, 0.999)

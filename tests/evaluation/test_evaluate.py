@@ -214,3 +214,13 @@ def test_a_horizon_shorter_than_the_delays_is_doubted(bundled):
 
 def test_any_precision_may_be_asked_for(bundled):
     assert tempo.evaluate(bundled("age_replacement"), precision=1e-300, runs=8).runs == 8
+
+
+def test_a_large_fleet_gets_few_long_runs_rather_than_many_short_ones():
+    """All start new and wear alike, so that short runs see waves. In the long run each fails once in its mean life."""
+    events = {"fail[p in parts]": {"after": "weibull(shape=9, scale=1)", "cost": 1}}
+    domain = tempo.Domain.from_dict({"sets": {"parts": "range(200)"}, "events": events, "objective": "average"})
+    evaluation = compare([Driver.of_rules(domain, "uncontrolled", ())], 0, effort=0.007)
+    measured = evaluation.policies["uncontrolled"]
+    assert evaluation.horizon > 40 and evaluation.runs < 32
+    assert abs(measured.value + 200 / math.gamma(1 + 1 / 9)) < 1.5 * measured.half_width < 1

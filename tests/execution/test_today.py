@@ -1,12 +1,15 @@
 """Tables of today's states and ages, as planners save them."""
 
+import json
 from datetime import UTC, datetime, timedelta
 
 import pandas as pd
 import pytest
 
 import tempo
+from tempo.cli.options import pairs
 from tempo.execution.today import Spelling, Today
+from tests.fuzzing import fuzz
 
 MODES = {"mode[1]": "running", "mode[2]": "in_repair", "mode[3]": "running"}
 AGES = {"wear_out[1]": 30.5, "wear_out[3]": 12, "repair_done[2]": 0}
@@ -219,3 +222,27 @@ def test_the_list_keeps_the_spelling_of_the_members(plans):
     table = pd.DataFrame({"tag": ["P-03", "P-02", "P-01"], "mode": ["failed", "running", "running"], "age": 1})
     header, first, *_ = tempo.decide(plans["pumps"], table).rows()
     assert (header[-1], first[2], first[-1]) == ("in_table", "repair[3]", "P-03")
+
+
+def test_fuzz_tables(plans, tmp_path):
+    def read(text):
+        (path := tmp_path / "today.csv").write_text(text, encoding="utf-8")
+        result = tempo.decide(plans["pumps"], path, as_of="2024-03-31", output=tmp_path / "work.csv")
+        json.dumps([str(result), result.to_json()], allow_nan=False)
+
+    samples = [
+        "pump,mode,age\n1,running,30.5\n2,in_repair,\n3,failed,12\n",
+        "Fleet\n\nPUMP ID;Site;Status;Age (hours)\nP-03;a;RUNNING;12\nP-02;b;In repair;\nP-01;c;Running;30,5\n",
+        "pump,mode,overhauled,last repair\n1,running,1.3.24,5.1.24\n2,in_repair,,\n3,running,1.1.24,19.3.24 12:00\n",
+        "name,value\nmode[1],running\nMode[2],in_repair\nmode[3],running\nage(wear_out[1]),30.5\nwear_out[3],12\n",
+    ]
+    fuzz(read, samples, count=60)
+
+
+def test_fuzz_the_flags_of_a_decision(plans):
+    def read(text):
+        state, ages, on = ([part.split(";") for part in text.split("\n")] + [[], []])[:3]
+        decision = plans["sysadmin"].decide(pairs(state, "--state"), pairs(ages, "--age"), on)
+        json.dumps(decision.to_json(), allow_nan=False)
+
+    fuzz(read, ["up[1]=false;up[2]=no\nreboot[1]=0.4;crash[0]=2\nreboot[1]"], count=200)
