@@ -274,7 +274,7 @@ class Dynamics:
                 (a.value >= variable.low) & (a.value <= variable.high) & ex.apply(ops.FLOOR, a.value).equals(a.value)
             )
             values = "its values" if variable.labels else f"the whole numbers {variable.low} to {variable.high}"
-            remedy = "Rule that out with 'when', or allow the value"
+            remedy = "Rule that out in its condition, or allow the value"
             yield Fault(a.condition & ~inside, f"{name} takes {variable.name} out of range ({values})", remedy, place)
         for index, conditions in by_variable.items():
             twice = ex.any_of(first & second for first, second in combinations(conditions, 2))
@@ -285,7 +285,7 @@ class Dynamics:
         def undefined(where: Expr, value: Expr, what: str, place: Place) -> Fault:
             return Fault(where & ex.undefined(value), f"{what} is undefined", _UNDEFINED, place)
 
-        yield undefined(ex.TRUE, self.ended, "'until'", self.domain.objective.place)
+        yield undefined(ex.TRUE, self.ended, "The condition that ends the run", self.domain.objective.place)
         for move, turn in zip(self.of_kind(Kind.FORCED), self.turns, strict=True):
             yield undefined(ex.TRUE, turn, f"The condition of {move.name}", move.transition.place)
         for move in self.of_kind(Kind.TAKE, Kind.ON):

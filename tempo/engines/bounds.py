@@ -60,7 +60,7 @@ def check_structure(space: Space) -> bool:
             return False
     else:
         frozen = space.states & ~space.leads_to(space.waits | space.goal, space.states, timed=False)
-        remedy = "Make each event without a delay, and each urgent action, turn its own condition false"
+        remedy = "Make each step that takes no time and cannot be put off, such as an urgent action, disable itself"
         _refuse(space, frozen, "Time can never pass", remedy)
     _refuse(space, space.gaining_loop(), "A loop gains value in no time", "Give one of its steps a delay or a cost")
     if objective.kind != "total":

@@ -1,10 +1,7 @@
 """Validate a domain, and say how it would be planned."""
 
 from dataclasses import dataclass
-from itertools import combinations
-from typing import Any
-
-import numpy as np
+from typing import TYPE_CHECKING, Any
 
 from tempo import wording
 from tempo.compiler.dynamics import Clock, Dynamics, dynamics_of
@@ -14,15 +11,18 @@ from tempo.engines.approximate.parts import Unsplittable
 from tempo.engines.bounds import check_structure, solve
 from tempo.engines.sparse.space import SparseSpace
 from tempo.errors import LimitError
-from tempo.model import expression as ex
 from tempo.model.domain import Domain
-from tempo.planning.choice import may_approximate, preferred_fleet
+from tempo.planning.choice import may_approximate, preferred_fleet, room_for_a_rival
 from tempo.planning.delays import named_phases, one_phase
 from tempo.planning.engines import Engines
 from tempo.planning.fleet import check_parts
 from tempo.planning.options import Options
 from tempo.planning.parts import Fleet
 from tempo.planning.refine import Refiner
+from tempo.planning.slips import idle_moves, races
+
+if TYPE_CHECKING:
+    from tempo.engines.add import DiagramSpace
 
 _TYPICAL_EDGES = 10
 
@@ -32,8 +32,14 @@ class DelayPlan:
     family: str
     clocks: int
     law: str
+    mean: float | None  # of the first member; None if it depends on the state
     approximation: str
     phases: int
+
+    def cells(self) -> list[str]:
+        name = self.family + f" ({self.clocks})" * (self.clocks > 1)
+        mean = "" if self.mean is None else wording.number(self.mean)
+        return [name, self.law, mean, self.approximation, str(self.phases)]
 
 
 @dataclass(frozen=True)
@@ -48,6 +54,7 @@ class Check:
     is_refined: bool
     warnings: tuple[str, ...]
     parts: int = 1  # the approximate engine solves them one by one, and `states` then counts theirs
+    has_rival: bool = False  # a coarse exact plan may be made too, and taken unless it does worse
 
     @property
     def variables(self) -> int:
@@ -73,11 +80,8 @@ class Check:
         parts = [wording.plural(getattr(self, f"{noun}s"), noun) for noun in ("variable", "event", "action")]
         lines = [f"{self.domain.name} is valid: {wording.listing(parts)}."]
         if self.delays:
-            rows = [
-                [d.family + f" ({d.clocks})" * (d.clocks > 1), d.law, d.approximation, str(d.phases)]
-                for d in self.delays
-            ]
-            lines.append(wording.columns([["delay", "law", "approximation", "phases"], *rows]))
+            header = ["delay", "law", "mean", "approximation", "phases"]
+            lines.append(wording.columns([header, *(delay.cells() for delay in self.delays)]))
         size = (
             f"{'up to ' * self.is_refined}about {wording.plural(self.states, 'state')}"
             if self.states
@@ -85,8 +89,10 @@ class Check:
         )
         counted = f", counting {self.interchangeable} interchangeable members" if self.interchangeable else ""
         if self.engine == "approximate":
-            counted = f" in the distinct ones of its {wording.plural(self.parts, 'part')}"
+            counted = f", since its {wording.plural(self.parts, 'part')} are planned one by one"
         lines.append(f"That gives {size}{counted}" + (f", on the {self.engine} engine." if self.engine else "."))
+        if self.has_rival:
+            lines.append("Unless that plan is near its bound, an exact one with fewer phases is tried against it.")
         return "\n".join(lines)
 
 
@@ -99,18 +105,19 @@ def check_domain(domain: Domain, options: Options) -> Check:
     elif engines.coarse or not fleet:
         check_structure(SparseSpace(engines.coarse) if engines.coarse else engines.diagrams(one_phase(dynamics)))
     if fleet:
-        return _in_parts(fleet, is_listed=engines.coarse is not None)
+        return _in_parts(engines, fleet, is_listed=engines.coarse is not None)
     phases = Refiner(engines).foreseen() if options.method == "auto" else named_phases(dynamics, options)
-    size, warnings = engines.size(phases), _races(dynamics)
+    size, warnings = engines.size(phases), [*idle_moves(engines), *races(dynamics)]
     engine: str | None = "add" if engines.needs_diagrams else "sparse"
     try:
-        if engine == "sparse" and size and engines.prefers_diagrams(phases, size, _TYPICAL_EDGES):
+        if engine == "sparse" and size and (space := engines.prefers_diagrams(phases, size, _TYPICAL_EDGES)):
             engine = "add"
+            warnings += _doubts(space)
     except LimitError as error:
         engine = None
         try:
             if may_approximate(engines):
-                return _in_parts(Fleet(dynamics, options), is_listed=True)
+                return _in_parts(engines, Fleet(dynamics, options), is_listed=True)
         except Unsplittable as refusal:
             warnings.append(f"{refusal.cause}.")
         warnings.append(str(error))
@@ -119,14 +126,24 @@ def check_domain(domain: Domain, options: Options) -> Check:
     return Check(domain, _delay_plans(dynamics, phases, options), size, engine, counted, is_refined, tuple(warnings))
 
 
-def _in_parts(fleet: Fleet, is_listed: bool) -> Check:
+def _in_parts(engines: Engines, fleet: Fleet, is_listed: bool) -> Check:
     """Unless the states of the whole were listed, only each part's have been searched for errors."""
-    dynamics, warnings = fleet.dynamics, _races(fleet.dynamics)
+    dynamics, warnings = fleet.dynamics, [*idle_moves(engines), *races(fleet.dynamics)]
     size = check_parts(fleet)
     if not is_listed and (dynamics.domain.resources or any(kind.levels for kind in fleet.kinds)):
         warnings.append("Each part was checked alone. An error that takes several to show will show in simulation.")
     delays, parts = _delay_plans(dynamics, fleet.phases, fleet.options), len(fleet.coupling.parts)
-    return Check(dynamics.domain, delays, size, "approximate", 0, False, tuple(warnings), parts)
+    has_rival = bool(room_for_a_rival(engines, fleet))
+    return Check(dynamics.domain, delays, size, "approximate", 0, False, tuple(warnings), parts, has_rival)
+
+
+def _doubts(space: "DiagramSpace") -> list[str]:
+    from tempo.engines.add import compresses
+
+    doubt = (
+        "Arrays cannot hold so many states, and diagrams may not either. If planning fails, make the domain smaller."
+    )
+    return [] if compresses(space) else [doubt]
 
 
 def _delay_plans(dynamics: Dynamics, phases: Phases, options: Options) -> tuple[DelayPlan, ...]:
@@ -146,20 +163,5 @@ def _delay_plan(family: str, members: list[tuple[Clock, Coxian | None]], options
     moments = options.moments or 2
     method = "fitted density" if options.method == "em" else wording.plural(moments, "moment")
     method = "exact" if law is None else "age phases" if law.edges is not None else method
-    return DelayPlan(family, len(members), name, method, max(len(law) if law else 1 for _, law in members))
-
-
-def _races(dynamics: Dynamics) -> list[str]:
-    """Phases blur a bounded delay, so the model lets it win or lose races that it truly never would."""
-    bounded = {c.transition.family: c for c in dynamics.clocks if c.law and np.isfinite(c.law.support[1])}
-    racing = [
-        f"{first} with {second}"
-        for (first, a), (second, b) in combinations(list(bounded.items())[:50], 2)
-        if ex.substitution(ex.facts(a.running))(b.running) is not ex.FALSE
-    ]
-    if not racing:
-        return []
-    return [
-        f"Bounded delays may race ({wording.listing(racing, 4)}). Phases blur their order, so judge the plan by"
-        " `tempo evaluate`, which keeps it."
-    ]
+    mean = clock.law.mean if clock.law else 1 / rate.value if rate.is_constant and rate.value > 0 else None
+    return DelayPlan(family, len(members), name, mean, method, max(len(law) if law else 1 for _, law in members))

@@ -61,15 +61,17 @@ def preferred_fleet(engines: Engines) -> "Fleet | None":
     return fleet if is_vast or (is_open and parts > 1) else None
 
 
-def room_for_a_rival(engines: Engines, fleet: "Fleet", policy: Policy) -> int:
-    """The states that an exact plan may take, if one is affordable and might beat this approximate one; or 0."""
-    if not engines.census:
+def room_for_a_rival(engines: Engines, fleet: "Fleet") -> int:
+    """The states that a coarse exact plan may take, if one is affordable; or 0."""
+    if engines.options.engine != "auto" or not engines.census:
         return 0
-    room, refiner = LAST_RESORT if fleet.coupling.needs_teamwork else BUDGETS[-1], Refiner(engines)
-    if refiner.level(room) < _LEAST_PHASES_OF_A_RIVAL:
-        return 0
-    value = _measured([policy.driver], policy.seed).policies[policy.driver.name].value
-    return room if policy.upper - value > _NEAR_THE_BOUND * abs(value) else 0
+    room = LAST_RESORT if fleet.coupling.needs_teamwork else BUDGETS[-1]
+    return room if Refiner(engines).level(room) >= _LEAST_PHASES_OF_A_RIVAL else 0
+
+
+def may_be_beaten(approximate: Policy) -> bool:
+    value = _measured([approximate.driver], approximate.seed).policies[approximate.driver.name].value
+    return approximate.upper - value > _NEAR_THE_BOUND * abs(value)
 
 
 def better(exact: Policy, approximate: Policy) -> Policy:

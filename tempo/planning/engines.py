@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from itertools import compress
 from typing import TYPE_CHECKING
 
 from tempo import wording
@@ -40,6 +41,7 @@ class Engines:
         found = find_symmetry(dynamics)
         self.symmetry = found if options.symmetry else NO_SYMMETRY
         self.is_uncounted = bool(found.orbits) and not options.symmetry  # then values surely repeat
+        self.enabled: set[str] | None = None  # the families that can happen, once any listing of states is whole
 
     def explore(
         self, phases: Phases, when_large: Callable[[FactoredMDP, float], None] | None = None, large: int = _SMALL
@@ -52,7 +54,7 @@ class Engines:
                 call(mdp, edges_each)
 
         try:
-            return explore(mdp, watch)
+            found = explore(mdp, watch)
         except SymmetryBroken:
             self.symmetry = NO_SYMMETRY
             return self.explore(phases, when_large, large)
@@ -60,6 +62,8 @@ class Engines:
             if mdp.symmetry.orbits:  # sorting renames members, so let the filter name the one that is at fault
                 _count(compile_mdp(self.dynamics, one_phase(self.dynamics)))
             raise
+        self.enabled = {command.move.transition.family for command in compress(mdp.commands, found.was_enabled)}
+        return found
 
     def listed(self, phases: Phases, most: int = _SMALL) -> Exploration | None:
         """The states, unless they are too many."""
@@ -95,7 +99,7 @@ class Engines:
         mdp = compile_mdp(self.dynamics, phases)
         return DiagramSpace(mdp, StateFilter(mdp), self.options.filter)
 
-    def prefers_diagrams(self, phases: Phases, size: float, edges_each: float) -> Space | None:
+    def prefers_diagrams(self, phases: Phases, size: float, edges_each: float) -> "DiagramSpace | None":
         """For a large model, the diagram engine if it is the better one. Raises if neither engine will do."""
         most = min(_MOST_STATES, free_memory() / (_BYTES_PER_STATE + _BYTES_PER_EDGE * edges_each))
         if (

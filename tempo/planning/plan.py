@@ -16,7 +16,8 @@ from tempo.planning.delays import named_phases
 from tempo.planning.engines import Engines, engine_name
 from tempo.planning.options import Options
 from tempo.planning.refine import LAST_RESORT, Refiner, Solved
-from tempo.progress import OverLimit
+from tempo.planning.slips import idle_moves
+from tempo.progress import OverLimit, log
 
 
 def make_policy(domain: Domain, options: Options) -> Policy:
@@ -26,7 +27,9 @@ def make_policy(domain: Domain, options: Options) -> Policy:
     if options.needs_diagrams:
         import_module("tempo.engines.add")
     started, dynamics = time.perf_counter(), dynamics_of(domain)
-    policy = _best_policy(Engines(dynamics, options))
+    policy = _best_policy(engines := Engines(dynamics, options))
+    for warning in idle_moves(engines):
+        log.warning(warning)
     return replace(policy, seconds=time.perf_counter() - started)
 
 
@@ -40,7 +43,7 @@ def _best_policy(engines: Engines) -> Policy:
             if engines.options.engine == "approximate":
                 raise
             return _exact_or_else(engines, refusal)
-        if engines.options.engine == "auto" and (room := choice.room_for_a_rival(engines, fleet, policy)):
+        if (room := choice.room_for_a_rival(engines, fleet)) and choice.may_be_beaten(policy):
             return choice.better(_exact_policy(engines, room), policy)
         return policy
     return _exact_or_else(engines, None) if choice.may_approximate(engines) else _exact_policy(engines)

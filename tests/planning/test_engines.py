@@ -198,7 +198,7 @@ def test_check_foretells_the_size(bundled):
 
 
 def test_check_warns_where_bounded_delays_race(bundled):
-    assert "delivery with week" in tempo.check(bundled("standby")).warnings[0]
+    assert "delivery against week" in tempo.check(bundled("standby")).warnings[0]
     assert not tempo.check(bundled("foreman")).warnings
 
 
@@ -214,3 +214,38 @@ def test_a_rate_of_its_own_in_each_of_many_states():
     }
     policy = tempo.plan(tempo.Domain.from_dict(document))
     assert (policy.states, policy.model_value) == (45**3, pytest.approx(3 * 44, rel=1e-6))
+
+
+OVEN = {
+    "state": {"hot": False},
+    "events": {
+        "cool": {"when": "hot", "after": "lognormal(mean=3, sd=1)", "do": "hot = false"},
+        "tick": {"after": "exponential(rate=4)", "cost": 1},
+    },
+    "actions": {"heat": {"when": "not hot", "do": "hot = false"}},
+    "objective": "average",
+}
+
+
+def test_an_event_that_nothing_enables_gets_a_warning(caplog):
+    check = tempo.check(tempo.Domain.from_dict(OVEN))
+    assert [delay.mean for delay in check.delays] == pytest.approx([3, 1 / 4])
+    assert [warning.split(".")[0] for warning in check.warnings] == ["cool can never happen"]
+    caplog.clear()
+    tempo.plan(tempo.Domain.from_dict(OVEN))
+    assert "cool can never happen" in caplog.text
+    mended = OVEN | {"actions": {"heat": {"when": "not hot", "do": "hot = true"}}}
+    assert not tempo.check(tempo.Domain.from_dict(mended)).warnings
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"rewards": {"gold": "1e300 * (not hot)"}},
+        {"events": {"heat_up": {"after": "exponential(rate=1 if hot else 1e-300)", "do": "hot = not hot"}}},
+        {"actions": {"heat": {"when": "not hot", "do": "hot = true", "cost": "1e300 * (not hot)"}}},
+    ],
+)
+def test_numbers_that_would_overflow_are_refused(change):
+    with pytest.raises(tempo.InputError, match="to compute with"):
+        tempo.plan(tempo.Domain.from_dict(OVEN | change))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tempo.arrays import Floats, Ints, Records
+from tempo.arrays import Bools, Floats, Ints, Records
 from tempo.compiler import packing
 from tempo.compiler.bytecode import Program, run_lanes
 from tempo.compiler.factored import FactoredMDP
@@ -43,6 +43,7 @@ class Lanes(NamedTuple):
     enabled: Ints
     guesses: Ints
     words: Ints
+    was_enabled: Bools  # for each command, in any state so far
 
 
 class Block(NamedTuple):
@@ -78,10 +79,12 @@ def workspace(model: Model, constants: Floats, words: int) -> tuple[Block, list[
     size = width * int(np.clip(2**21 // (width * (steps + 1) * (3 + words)), 2, 32))
     block = Block(np.zeros(size, _LISTED), np.empty((size, steps), _FOUND), np.empty((size, steps, words), np.int64))
     registers = np.repeat(constants[:, None], width, axis=1)
-    return block, [
-        Lanes(registers.copy(), np.zeros(width + 1, np.uint64), *np.empty((2, width * steps), np.int64))
-        for _ in range(2)
-    ]
+
+    def lanes() -> Lanes:
+        enabled, (guesses, first_words) = np.zeros(width + 1, np.uint64), np.empty((2, width * steps), np.int64)
+        return Lanes(registers.copy(), enabled, guesses, first_words, np.zeros(len(model.commands), bool))
+
+    return block, [lanes(), lanes()]
 
 
 @inner
@@ -107,6 +110,7 @@ def _expand(
             enabled += registers[uint64(command.guard), lane] == 1
         if enabled == 0:
             continue
+        lanes.was_enabled[number] = True
         run_lanes(model.code, command.code, command.code_end, model.tables, registers, size)
         for taken in range(command.steps, command.steps_end):
             step = model.steps[taken]

@@ -16,12 +16,13 @@ from tempo.compiler import packing
 from tempo.compiler.factored import FactoredMDP
 from tempo.engines.sparse.expansion import FAULT, TIE, Block, Lanes, Model, encode, prepare, workspace
 from tempo.engines.sparse.graph import CHOICE, Exploration, Graph
-from tempo.errors import LimitError
+from tempo.errors import InputError, LimitError
 from tempo.jit import inlined, int64, kernel, uint64
 from tempo.progress import checkpoint, reserve
 from tempo.threads import each
 
 _MOST_STARTS = 1_000_000
+_EXTREME = 1e120  # the phases of a delay may be faster than the delay itself
 _CACHE_BITS, _SHORT = 16, 2**16  # up to _SHORT numbers, the position of a rate takes two bytes
 _COUNTS = np.dtype(
     [
@@ -200,4 +201,23 @@ def explore(mdp: FactoredMDP, watch: Callable[[int, float], None] | None = None)
         if outcome == _FULL:
             store.make_room(int(block.listed["steps"].max()))
     graph = Graph(*(array[:length] for array, length in zip(store.graph, store.lengths(states), strict=True)))
-    return Exploration(mdp, graph, layout, store.keys[:states], store.buckets, start, int(counts["width"]))
+    enabled = lanes[0].was_enabled | lanes[1].was_enabled
+    found = Exploration(mdp, graph, layout, store.keys[:states], store.buckets, start, int(counts["width"]), enabled)
+    _refuse_extremes(found)
+    return found
+
+
+def _refuse_extremes(found: Exploration) -> None:
+    graph, sizes = found.graph, np.abs(found.graph.reward_rate)
+    is_extreme = (np.maximum(graph.exit_rate, sizes, out=sizes) > _EXTREME) | (
+        (graph.exit_rate > 0) & (graph.exit_rate < 1 / _EXTREME)
+    )
+    if is_extreme.any():
+        state = found.mdp.observed(found.layout.unpack(found.keys[is_extreme.argmax()]).tolist())
+        cause = f"A rate or a reward is too large or too small to compute with in {found.mdp.dynamics.describe(state)}"
+    elif np.abs(graph.numbers).max() > _EXTREME:
+        cause = "The reward or cost of a step that takes no time is too large to compute with"
+    else:
+        return
+    remedy = "Choose units of time and money that keep rates between 1e-100 and 1e100, and amounts below that"
+    raise InputError(cause, remedy, found.mdp.dynamics.domain.objective.place)

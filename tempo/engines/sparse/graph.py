@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tempo.arrays import Floats, Ints, Records
+from tempo.arrays import Bools, Floats, Ints, Records
 from tempo.compiler import packing
 from tempo.compiler.factored import FactoredMDP
 
@@ -47,3 +47,4 @@ class Exploration:
     buckets: Ints
     start: Floats  # the probabilities of the first states
     width: int  # of the widest frontier, which foretells the fill of a factorization
+    was_enabled: Bools  # for each command, in some state
