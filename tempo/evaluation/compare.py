@@ -213,7 +213,8 @@ def compare(
         if len(done) < (least := runs or int(np.clip(most_work * len(done) / done.work, fewest, _LEAST_RUNS))):
             done.extend(least, replicate)
         if horizon is None and done.drifting(precision) and 4 * done.work * (runs or fewest) / len(done) <= for_length:
-            done, discarded = _Runs(drivers, seed, 4 * done.horizon, done.cut), discarded + int(done.events.sum())
+            discarded += int(done.events.sum())
+            done = _Runs(drivers, seed, 4 * done.horizon, done.cut).extend(2)
             continue
         growth = max(done.shortfall(precision), effort * _LEAST_EVENTS / (done.busiest + 8 * len(done)))
         if growth <= 1 and not done.is_settled(precision):

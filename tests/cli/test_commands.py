@@ -64,7 +64,7 @@ def test_each_command_prints_its_json_keys(command, tmp_path):
         ("plan foreman.yaml -o foreman.yaml", 2, "would replace"),
         ("plan foreman.yaml --time-limit 1e-9", 1, "time limit"),
         ("plan foreman.yaml --memory-limit 1MB", 1, "memory limit"),
-        ("decide foreman.yaml", 2, "not a policy file"),
+        ("decide foreman.yaml", 2, "a domain, not a policy"),
         ("simulate foreman.yaml --baseline never", 2, "--horizon"),
         ("simulate foreman.yaml --baseline nevr --horizon 5", 2, "'never', the nearest"),
         ("evaluate foreman.yaml --runs 1", 2, "--runs"),
