@@ -91,11 +91,11 @@ class _Roles:
         if ends or "end_column" in self.found:
             starts = [name for name in self.free if gist(name) in _STARTED and not status.is_flag(table, name)]
             self.choose("start_column", [name for name in starts if _holds_times(table, name) or gist(name) == "start"])
-        if "start_column" in self.found:
-            ends = [name for name in ends if _holds_times(table, name) or status.values_in(table, name) == {""}]
-            if ends and all(map(table.holds_numbers, ends)) != table.holds_numbers(self.found["start_column"]):
-                return  # such as the date of an installation and the hours at failure
-            self.choose("end_column", [name for name in ends if gist(name) in FAILED] or ends)
+        if start := self.found.get("start_column"):
+            dated = holds_dates(table, start) or not table.holds_numbers(start)
+            fits = holds_dates if dated else Table.holds_numbers
+            ends = [name for name in ends if fits(table, name) or status.values_in(table, name) == {""}]
+            self.choose("end_column", [name for name in ends if dated and gist(name) in FAILED] or ends)
 
     def find_last_seen(self) -> None:
         """Where no failure is given, the date of a removal or a shutdown ends the watching."""

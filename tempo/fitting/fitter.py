@@ -123,7 +123,7 @@ def fit_file(path: PathLike, time_unit: str | None, **options: Any) -> Law:
         raise InputError("Timestamps need a unit to be converted to", "Give the domain a time_unit", Place(str(path)))
     found = result.law_named(law or (PHASE_TYPE if {"phases", "structure", "initial"} & set(options) else result.best))
     if notes := result.notes_on(found):
-        log.warning("%s: %s %s", Path(path).name, result.sample, _as_keywords(" ".join(notes)))
+        log.warning("%s: %s Fitted as %s. %s", Path(path).name, result.sample, found, _as_keywords(" ".join(notes)))
     return found
 
 

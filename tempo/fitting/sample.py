@@ -44,13 +44,13 @@ class Sample:
 
 
 def read_sample(table: Table, given: Columns, all_observed: bool, reading: Reading) -> Sample:
+    _refuse_summaries(table)
     columns, titles = find_columns(table, given, all_observed), list(map(str, table.title_lines))
     which = f"Lines {listing(titles)} are" if len(titles) > 1 else f"Line {listing(titles)} is"
     notes = [f"{which} taken as a title, not as data."] if titles else []
     lines = table.cells.index
     if len(table.names) == 1 and (empty := lines[-1] - lines[0] + 1 - len(lines)) > 0:
         notes.append(f"No value is given in {plural(empty, 'row')} between the others.")
-    _refuse_summaries(table)
     low, observed, unit = _lower_ends(table, columns, reading, notes)
 
     def ages(column: str, empty: float) -> Floats:

@@ -98,7 +98,8 @@ def refuse_other_censoring(table: Table, names: list[str]) -> None:
 
 def _name_the_values(name: str, values: set[str]) -> str:
     shown = listing([repr(value[:30]) for value in sorted(values)])
-    remedy = f"It holds {shown}. List those that mean ended, as in --observed-column '{name}=a,b'"
+    example = ",".join(sorted(values & (_ENDED | {"panic", "corrective", "unplanned", "bad"}))) or "a,b"
+    remedy = f"It holds {shown}. List those that mean ended, as in --observed-column '{name}={example}'"
     return remedy + f", or give --censored-column '{name}=' if an empty cell means still running" * ("" in values)
 
 

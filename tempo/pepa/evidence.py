@@ -6,12 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from tempo.errors import InputError, LimitError, Place
+from tempo.fitting.condensing import condense
 from tempo.fitting.expectation import Durations
 from tempo.pepa.likelihood import MOST_MOVES, Likelihood, Point, check_possible, visible_actions
 from tempo.pepa.space import StateSpace
 from tempo.pepa.traces import Trace, parse_traces
 from tempo.progress import log
 from tempo.wording import plural
+
+_MOST_TIMES = 5000
+_BIN_WIDTH = 0.01  # so narrow that a million durations keep their log-likelihood to about 0.001
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +53,8 @@ def from_runs(space: StateSpace, traces: Sequence[Trace], visible: Sequence[str]
 
 
 def from_durations(space: StateSpace, durations: Durations, source: str = "durations") -> Evidence:
-    likelihood = Likelihood.of_durations(space, durations)
+    many = len(durations.times) > _MOST_TIMES
+    likelihood = Likelihood.of_durations(space, condense(durations, _BIN_WIDTH, 1.0) if many else durations)
     _check_pace(likelihood, source)
     if (first := likelihood.point(likelihood.coordinates.guess)) is None:
         raise _too_unlikely(source)

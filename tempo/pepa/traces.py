@@ -13,6 +13,7 @@ _NUMBER = re.compile(r"[-+]?(?:[0-9]+[.,]?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?")
 _TOKEN = re.compile(rf"{_NUMBER.pattern}(?![\w.])|[^\s,;|\"]+")
 _START = re.compile(r"^[^\w#%/\n]*init\b[\s,;|\"]+[-+.\d]", re.IGNORECASE | re.MULTILINE)
 _END = re.compile(r"\d[ \t,;]+stop[^\w\n]*$", re.IGNORECASE | re.MULTILINE)
+_LATE_START = re.compile(r"init[ \t,;]+[0-9.]+[ \t,;]+\w", re.IGNORECASE)
 _GROUPED = re.compile(r"[1-9][0-9]{0,2},[0-9]{3}")
 _OPENINGS, _CLOSINGS = ("init", "start", "started", "begin"), ("stop", "stopped", "end", "ended")
 _FORM = "Write each trace as: init 0.5 a 1.2 b 0.3 stop"
@@ -113,8 +114,8 @@ def _tokens(text: str) -> Iterator[tuple[int, str]]:
     first = _START.search("\n".join(lines))
     skipped = first.string.count("\n", 0, first.start()) if first else 0
     for number, line in enumerate(lines, 1):
-        # A title may say anything, except look like a trace that has lost its init.
-        if number > skipped or _END.search(line):
+        # A title may say anything, except look like a trace that has lost its init, or has text before it.
+        if number > skipped or _END.search(line) or _LATE_START.search(line):
             yield from ((number, token.rstrip(",")) for token in _TOKEN.findall(line))
 
 

@@ -163,6 +163,16 @@ def test_a_rate_that_runs_away_does_not_gain_from_rounding():
         from_durations(explore(model), Durations.of(times * 1e10))
 
 
+def test_many_durations_are_condensed_without_loss():
+    times = np.random.default_rng(0).gamma(2, 3, 100_000)
+    fit = estimate(
+        from_durations(explore(Model("r = 1; (a, r).(b, r).Stop", unknown=["r"])), Durations.of(times)), 1, 0
+    )
+    rate = 2 / times.mean()
+    assert fit.rates["r"] == pytest.approx(rate, rel=1e-5)
+    assert fit.log_likelihood == pytest.approx(np.log(rate**2 * times).sum() - rate * times.sum(), abs=1e-3)
+
+
 def test_a_rate_that_plays_no_part():
     fit = fitted("P = (a, r).Stop; Q = (b, idle).Stop; P", {"r": 2, "idle": 1}, "durations")
     assert (fit.undetermined, fit.intervals["idle"]) == (["idle"], (0, np.inf))
@@ -217,6 +227,11 @@ def test_an_event_log_is_read_as_traces(fit_file, text):
 def test_bad_logs_name_the_run(fit_file, rows, words):
     with pytest.raises(InputError, match=words):
         fit_file(f"run,timestamp,action\n{rows}\n")
+
+
+def test_a_first_trace_with_a_label_is_no_title(fit_file):
+    with pytest.raises(InputError, match="outside any trace"):
+        fit_file("first: init 1 ask\ninit 2 ask")
 
 
 def test_actions_that_were_not_recorded(fit_file):

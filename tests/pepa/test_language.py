@@ -102,6 +102,11 @@ def test_spawning_that_a_partner_ends_is_finite():
     assert found.time_to_stop.counts == pytest.approx({"a": 2, "b": 2})
 
 
+def test_many_actions_take_no_quadratic_time():
+    cycle = "".join(f"P{k} = (a{k}, 1).P{(k + 1) % 1000};" for k in range(1000))
+    assert len(explore(Model(cycle + "Q = (a5, infty).Q; P0 <*> Q"))) == 1000
+
+
 def test_long_models():
     assert solved("P = " + "(a, 2)." * 3000 + "Stop; P").time_to_stop.mean == pytest.approx(1500)
     ring = "".join(f"P{i} = (a, 1).P{(i + 1) % 1500};" for i in range(1500))
