@@ -37,12 +37,13 @@ def read_matrix(path: PathLike, decimal: str | None = None, sheet: str | None = 
     width = max(len(row) for _, row in rows)
     if width * len(rows) > MOST_BYTES:
         raise InputError("The rows are of very different lengths", "Give each the same number of cells", Place(source))
-    grid = np.array([[*row, *[""] * (width - len(row))] for _, row in rows], dtype=object)
+    grid = np.array([(*row, *[""] * (width - len(row))) for _, row in rows], dtype=object)
     return _Grid(grid, [line for line, _ in rows], header, Place(source), separator, decimal).written()
 
 
-def _tidied(row: Sequence[str]) -> list[str]:
-    return [normalize("NFKC", cell).strip() for cell in row]
+def _tidied(row: Sequence[str]) -> tuple[str, ...]:
+    """A tuple, since the garbage collector would scan millions of lists again and again."""
+    return tuple(map(str.strip, row if "".join(row).isascii() else (normalize("NFKC", cell) for cell in row)))
 
 
 def _is_comment(row: Sequence[str]) -> bool:

@@ -16,6 +16,7 @@ from tempo.markov.scaled import Scaled
 
 TOLERANCE = 1e-8
 _REFINEMENTS = 8
+_LONG_STAY = TOLERANCE / (100 * np.finfo(np.longdouble).eps)  # in moves
 
 
 class Refinement:
@@ -28,6 +29,7 @@ class Refinement:
         except RuntimeError as error:
             if "singular" not in str(error):
                 raise
+            self._guess = lambda given, _: given
             return
         with np.errstate(all="ignore"):
             stay = self._guess(np.ones(len(leak)), False)
@@ -52,6 +54,13 @@ class Refinement:
             if good:
                 return Scaled.of(solution.astype(float))
         return None
+
+    def trap(self, start: Floats) -> int | None:
+        """If the chain lingers too long for an answer to be proved good: where. Even a poor answer shows that."""
+        if self._stay is not None and self._stay.max() * self._outflow.max() < _LONG_STAY:
+            return None
+        with np.errstate(all="ignore"):
+            return int(np.nan_to_num(np.abs(self._guess(start, True))).argmax())
 
     def _apply(self, x: Floats, left: bool) -> Floats:
         return self._outflow * x - (x @ self._rates if left else self._rates @ x)

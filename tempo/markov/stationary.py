@@ -4,7 +4,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import breadth_first_order
 
-from tempo.arrays import Floats
+from tempo.arrays import Floats, Ints
 from tempo.markov.scaled import Scaled
 from tempo.markov.shape import sources
 from tempo.markov.transient import Transient, is_dense
@@ -22,9 +22,18 @@ def stationary_weights(rates: csr_array, classes: int = 1) -> Scaled:
         return weights
     size, before = rates.shape[0], np.arange(classes)
     roots = _rough_weights(rates).reshape(classes, -1).argmax(axis=1) + before * (size // classes)
-    others = ~np.isin(np.arange(size), roots)
-    visits = Transient(rates, others).occupancy(rates[roots].sum(axis=0)[others])
+    others, start = _around(rates, roots)
+    if (trap := others.trap(start)) is not None:  # the root was likely only among its neighbours
+        roots = np.array([trap + (trap >= roots[0])])
+        others, start = _around(rates, roots)
+    visits = others.occupancy(start)
     return Scaled(np.insert(visits.mantissa, roots - before, 1), np.insert(visits.exponent, roots - before, 0))
+
+
+def _around(rates: csr_array, roots: Ints) -> tuple[Transient, Floats]:
+    """The other states, and the rates into them from the roots."""
+    others = ~np.isin(np.arange(rates.shape[0]), roots)
+    return Transient(rates, others), rates[roots].sum(axis=0)[others]
 
 
 def detailed_balance(rates: csr_array) -> Scaled | None:

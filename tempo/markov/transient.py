@@ -15,6 +15,7 @@ from tempo.markov.scaled import Scaled
 from tempo.markov.shape import width
 
 NARROW = 1000  # up to this width, factoring beats iteration
+_THIN, _SOLID = 300, 4  # a grid in three or more dimensions is wider than the root of its size, and fills in sooner
 _WIDEST = 5000
 _ALWAYS_DENSE = 1000
 _LARGEST_DENSE = 12_000
@@ -50,6 +51,10 @@ class Transient:
         """The expected time in each state until leaving."""
         return self._solve(start, left=True)
 
+    def trap(self, start: Floats) -> int | None:
+        """A state at which the chain lingers, if it does so for too long for the fast methods."""
+        return self._method.trap(start) if isinstance(self._method, Refinement) else None
+
     def _solve(self, given: Floats, left: bool) -> Scaled:
         if not given.any():
             return Scaled.of(given)
@@ -69,7 +74,7 @@ def _methods(rates: csr_array, leak: Floats) -> Iterator[_Method]:
         yield DenseElimination(rates, leak)
     else:
         breadth = width(rates)
-        if breadth > NARROW:
+        if breadth > NARROW or breadth**2 > max(_SOLID * len(leak), _THIN**2):
             yield Refinement(rates, leak, by_iterating)
         tree_like = rates.nnz <= 2.1 * len(leak)
         if breadth <= NARROW or tree_like or (breadth <= _WIDEST and len(leak) > _LARGEST_DENSE):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import tempo
-from tempo.markov import MarkovChain, markov_chain, spectrum
+from tempo.markov import MarkovChain, log_elimination, markov_chain, spectrum, stationary
 from tempo.markov.elimination import DenseElimination
 from tempo.markov.guessing import by_factoring, by_iterating
 from tempo.markov.log_elimination import LogElimination
@@ -189,3 +189,13 @@ def test_many_small_classes():
     chain = markov_chain(blocks[mixed][:, mixed], "rows")
     assert chain.shares == pytest.approx((np.column_stack([b, a]) / (a + b)[:, None]).ravel()[mixed])
     assert spectrum(chain).leading[700:] == pytest.approx(np.sort(1 - a - b)[:-11:-1])
+
+
+def test_a_root_that_is_likely_only_nearby_is_replaced(monkeypatch):
+    """Two queues in a row, each served faster than it fills, are nearly independent and geometric (Jackson)."""
+    states = np.arange(60 * 60).reshape(60, 60)
+    moves = (states[:-1], states[1:], 1), (states[1:, :-1], states[:-1, 1:], 1.5), (states[:, 1:], states[:, :-1], 1.5)
+    rates = sum(sparse.coo_array((np.full(a.size, r), (a.ravel(), b.ravel())), (3600, 3600)) for a, b, r in moves)
+    monkeypatch.setattr(stationary, "_rough_weights", lambda _: np.arange(3600))
+    monkeypatch.delattr(log_elimination, "LogElimination")
+    assert MarkovChain.of_rates(rates).shares[0] == pytest.approx(1 / 9, rel=1e-6)
