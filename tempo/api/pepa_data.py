@@ -68,9 +68,10 @@ def _is_log(table: "Table", space: StateSpace) -> bool:
 
 
 def _from_log(space: StateSpace, table: "Table", hidden: Sequence[str], options: Mapping[str, Any]) -> Evidence:
-    from tempo.learning import tabular
+    from tempo.learning import options as learning
+    from tempo.learning.tabular import from_file
 
-    events = tabular.from_table(table, picked(tabular.Reading, options))
+    events = from_file(table.source, picked(learning.Reading, options))
     if events.delays is None:
         raise InputError("The log has no times", "Name them with --time-column or --delay-column", Place(table.source))
     for note in events.notes:

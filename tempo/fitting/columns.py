@@ -110,10 +110,9 @@ class _Roles:
 
     def find_durations(self) -> None:
         table, free = self._table, self.free
-        numeric = [name for name in free if table.holds_numbers(name) or holds_spelled_lengths(table, name)]
-        numeric = [name for name in numeric if not _NOT_DURATIONS & set(words(name))]
+        possible = [name for name in free if not _NOT_DURATIONS & set(words(name))]
         partners = {name for role, names in _PARTNERS.items() if role in self.found for name in names}
-        likely = [name for name in numeric if names_a_time(name) or gist(name) in partners]
+        likely = _with_lengths(table, [name for name in possible if names_a_time(name) or gist(name) in partners])
         if "end_column" in self.found:  # beside timestamps, a column of hours may be anything
             self.choose("column", [name for name in likely if {"duration", "lifetime"} & set(words(name))])
             return
@@ -122,12 +121,16 @@ class _Roles:
         if all(" ".join(words(name)) in _COVARIATES or _ASIDES & set(words(name)) for name in likely):
             if len(dates) > 1:
                 raise _no_durations(table)
-            others = [name for name in numeric if name not in likely and not status.is_flag(table, name)]
-            likely += [name for name in others if not _numbers_the_rows(table, name)]
+            others = _with_lengths(table, [name for name in possible if not status.is_flag(table, name)])
+            likely += [name for name in others if name not in likely and not _numbers_the_rows(table, name)]
         if all(gist(name) in _STARTED for name in likely):  # such as the year of installation
             likely = []
         lone = len(table.names) == 1 and not dates and not _NOT_DURATIONS & set(words(table.names[0]))
         self.choose("column", likely or free * lone)
+
+
+def _with_lengths(table: Table, names: list[str]) -> list[str]:
+    return [name for name in names if table.holds_numbers(name) or holds_spelled_lengths(table, name)]
 
 
 def _holds_times(table: Table, name: str) -> bool:
@@ -187,7 +190,7 @@ def _refuse_doubts(table: Table, found: Columns, given: Columns, unused: list[st
         cause = f"Column '{entry}' may number the rows, or be the age at which watching began"
         raise doubt(cause, f"Give --entry-column none, or --entry-column '{entry}'")
     if not (all_observed or found.observed_column or found.censored_column or found.upper_column):
-        undated = [name for name in unused if "" in status.values_in(table, name) or not holds_dates(table, name)]
+        undated = [name for name in unused if not holds_dates(table, name) or "" in status.values_in(table, name)]
         status.refuse_unclear_status(table, undated)
     if not found.upper_column:
         status.refuse_other_censoring(table, unused)

@@ -2,9 +2,9 @@
 
 import re
 from dataclasses import replace
+from itertools import islice
 
 import numpy as np
-import pandas as pd
 
 from tempo.arrays import Bools, Floats
 from tempo.fitting.lengths import seconds_of
@@ -15,19 +15,21 @@ from tempo.tables import Table, could_be_dates, words
 from tempo.units import SECONDS_IN, unit_named
 from tempo.wording import plural
 
-_DATE = r"\d{1,4}([/.-]) ?\d\d?\1 ?\d{1,4}(?!\d)|(?:19|20)\d{6}(?:T|$)|(?=.*\d{2}).*\b(?:MONTHS)[a-z]*\W+\d"
-_DATE = _DATE.replace("MONTHS", "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec")
+_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_DATE = re.compile(
+    rf"\d{{1,4}}([/.-]) ?\d\d?\1 ?\d{{1,4}}(?!\d)|(19|20)\d\d[01]\d[0-3]\d(T|\d{{6}}$|$)|.*(\b|\d)({_MONTH})[a-z]*\W*\d",
+    re.IGNORECASE,
+)
+_DIGIT = re.compile(r"\d")
 _MACHINES = {"host", "hostname", "server", "machine", "node", "instance", "device", "asset", "pump", "system", "vm"}
 _ENOUGH_IN_A_ROW = 5  # runs that follow each other, to show that they are of one machine
 
 
 def holds_dates(table: Table, column: str) -> bool:
-    """Whether most of the filled cells at the two ends of the table look like dates."""
-    if table.cells[column].dtype.kind in "fb":
-        return False
-    ends = replace(table, cells=pd.concat([table.cells[[column]].head(200), table.cells[[column]].tail(200)]))
-    cells = [cell for cell in ends.text(column) if any(map(str.isdigit, cell[:60]))]
-    return 2 * sum(bool(re.match(_DATE, cell[:60], re.IGNORECASE)) for cell in cells) > len(cells)
+    """Whether most of the first cells with a digit look like dates."""
+    texts = (str(cell).strip()[:60] for cell in table.cells[column].to_numpy())
+    cells = list(islice(filter(_DIGIT.search, islice(texts, 100_000)), 30))
+    return 2 * sum(bool(_DATE.match(cell)) for cell in cells) > len(cells)
 
 
 def read_spans(

@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 
 from tempo.arrays import Bools
 from tempo.errors import InputError, Place, suggest
@@ -22,11 +23,11 @@ _UNCLEAR_NAMES |= {"reason", "cause", "mode", "disposition", "suspensions", "sur
 _TELLING_WORDS = {"preventive", "preventative", "scheduled", "planned", "pm", "ok", "overhaul", "maintenance"}
 _TELLING_WORDS |= {"reboot", "restart", "shutdown", "patching", "upgrade", "panic", "fault", "running", "operation"}
 _TELLING_WORDS |= {"survived", "suspended", "censored", "timeout", "cancelled", "canceled", "aborted"} | FAILED
-_SAMPLED = 2000  # rows at each end, since tables are often sorted by status
+_SAMPLED = 150  # distinct cells at each end, since tables are often sorted by status
 
 
 def plain(cell: object) -> str:
-    text = "" if cell is None or cell != cell else str(cell)
+    text = "" if cell is None or cell is pd.NA or cell != cell else str(cell)
     return " ".join(word for word in text.lower().split() if word not in ("still", "in"))
 
 
@@ -35,8 +36,8 @@ def says_running(cell: object) -> bool:
 
 
 def values_in(table: Table, column: str) -> set[str]:
-    cells = table.cells[column]
-    return set(map(plain, {*cells.head(_SAMPLED), *cells.tail(_SAMPLED)}))
+    distinct = table.cells[column].unique()
+    return set(map(plain, [*distinct[:_SAMPLED], *distinct[-_SAMPLED:]]))
 
 
 def is_flag(table: Table, column: str) -> bool:
