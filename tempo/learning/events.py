@@ -1,11 +1,17 @@
 """An event log in memory."""
 
+import unicodedata
 from dataclasses import dataclass, field
 
 from tempo.arrays import Floats, Ints
 
 MOST_EVENTS, MOST_SYMBOLS = 20_000_000, 1000
-LONGEST_DELAY = 1e100
+SHORTEST_DELAY, LONGEST_DELAY = 1e-30, 1e30  # one that is shorter counts as 0, since no law could be fitted to it
+
+
+def plain(label: str) -> str:
+    """One spelling for labels that nobody could tell apart."""
+    return label if label.isascii() else unicodedata.normalize("NFC", label).replace("\xa0", " ")
 
 
 @dataclass(frozen=True, eq=False)

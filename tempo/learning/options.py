@@ -3,9 +3,12 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from tempo.arrays import Floats
 from tempo.errors import InputError, suggest
 from tempo.fitting.reading import Reading as ValueReading
+from tempo.learning.events import SHORTEST_DELAY
 from tempo.units import SECONDS_IN, unit_named
 
 
@@ -39,6 +42,7 @@ class Reading(ValueReading):
 
     def converted(self, delays: Floats, unit: str | None) -> tuple[Floats, str | None]:
         """Delays in the unit that is wanted, and that unit. Numbers of no known unit are taken to have it."""
+        delays = np.where(delays < SHORTEST_DELAY, 0, delays)
         own, wanted = unit_named(unit or ""), unit_named(self.time_unit or "")
         if own is None or not self.time_unit:
             return delays, own or wanted or self.time_unit

@@ -11,7 +11,7 @@ from tempo import wording
 from tempo.arrays import Floats, Ints
 from tempo.errors import InputError, Place
 from tempo.learning.automaton import Automaton, columns_read, printable
-from tempo.learning.events import EventLog
+from tempo.learning.events import EventLog, plain
 from tempo.learning.positions import Positions
 from tempo.learning.runs import Run
 
@@ -110,7 +110,8 @@ class Scores:
 def run_through(automaton: Automaton, log: EventLog) -> Run:
     """Symbols that the automaton does not know become one more symbol."""
     known = {symbol: code for code, symbol in enumerate(automaton.symbols)}
-    codes = np.array([known.get(symbol, len(known)) for symbol in log.symbols])[log.codes]
+    unknown, known = len(known), {plain(symbol): code for symbol, code in known.items()} | known
+    codes = np.array([known.get(symbol, unknown) for symbol in log.symbols])[log.codes]
     recoded = replace(log, symbols=(*automaton.symbols, ""), codes=codes)
     return Run(Positions.of(recoded, automaton.cuts, np.array(automaton.bin_edges)), automaton.table())
 

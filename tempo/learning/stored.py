@@ -24,7 +24,7 @@ def read_automaton(path: PathLike) -> Automaton:
     if not isinstance(stored, dict) or stored.get("format") != FORMAT:
         raise InputError("The file is not an automaton", remedy, place)
     if stored.get("version") != VERSION:
-        cause = f"The automaton is in version {stored.get('version')} of the format, and this tempo reads {VERSION}"
+        cause = f"The automaton is in version {stored.get('version')!r} of the format, and this tempo reads {VERSION}"
         raise InputError(cause, "Upgrade tempo", place)
     try:
         automaton = TypeAdapter(Automaton).validate_json(text)

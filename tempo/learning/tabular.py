@@ -12,7 +12,7 @@ from tempo.arrays import Floats, Ints
 from tempo.errors import InputError, Place
 from tempo.files import PathLike
 from tempo.learning import columns
-from tempo.learning.events import LONGEST_DELAY, EventLog
+from tempo.learning.events import LONGEST_DELAY, EventLog, plain
 from tempo.learning.options import Reading
 from tempo.tables import Table, could_be_dates, read_table, words
 from tempo.units import SECONDS_IN
@@ -86,8 +86,9 @@ def _labels(table: Table, column: str, role: str) -> tuple[Ints, list[str]]:
     codes, distinct = pd.factorize(table.cells[column].to_numpy(), use_na_sentinel=False)
     texts = Table(pd.DataFrame({column: distinct}), table.source).text(column)
     table.refuse((texts == "").to_numpy(bool)[codes], column, f"names no {role}", "Fill it in, or remove the row")
-    labels, again = np.unique(texts.to_numpy(object), return_inverse=True)
-    return again[codes], labels.tolist()
+    spelled = list(map(plain, texts.tolist()))
+    ranks = {label: rank for rank, label in enumerate(sorted(dict.fromkeys(spelled)))}
+    return np.array([ranks[label] for label in spelled])[codes], list(ranks)
 
 
 def _activities(table: Table, column: str) -> tuple[Ints, list[str], list[str]]:

@@ -72,7 +72,12 @@ def test_any_label_gives_a_valid_name(tmp_path):
 
 @pytest.mark.parametrize(
     ("words", "duration"),
-    [([[("a", 0)]], 0), ([[("a", 0), ("a", 0)], [("b", 0)]], 0), ([[("a", 1), ("a", 7)], [("b", 4)]], 6)],
+    [
+        ([[("a", 1e-320)], [("b", 4)], [("b", 5)]], 3),
+        ([[("a", 0)]], 0),
+        ([[("a", 0), ("a", 0)], [("b", 0)]], 0),
+        ([[("a", 1), ("a", 7)], [("b", 4)]], 6),
+    ],
 )
 def test_tiny_logs(words, duration, tmp_path):
     tempo.learn(frame(words), domain=tmp_path / "d.yaml")

@@ -257,3 +257,9 @@ def test_times_of_day_go_with_their_own_dates(tmp_path):
 
 def test_negative_strings_are_left_out_beside_unlabelled_ones(read):
     assert read("3 2\n1 1 a\n0 1 b\n-1 2 a a\n", "data") == {"line 2": ["a"], "line 4": ["a", "a"]}
+
+
+def test_labels_that_look_the_same_are_the_same(read):
+    assert read("case,activity,delay\n\xe9,f\xfcr a,1\ne\u0301,fu\u0308r\xa0a,2\n") == {
+        "é": [("für a", 1), ("für a", 2)]
+    }
