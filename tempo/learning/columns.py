@@ -73,8 +73,9 @@ def one(table: Table, role: str, given: str | None, patterns: Sequence[str], tak
 def lifecycle(table: Table, activity: str) -> str | None:
     """The column that tells the start of an activity from its completion, by its name or else by what it holds."""
     free, head = [name for name in table.names if name != activity], table.head()
-    textual = (name for name in free if head.cells[name].dtype.kind == "O")
-    holding = (name for name in textual if {"start", "complete"} <= set(head.text(name).str.lower()) <= _TRANSITIONS)
+    firsts = head.cells.iloc[0].astype("string").fillna("")  # a first look, since a table may have hundreds of columns
+    likely = (name for name in free if firsts[name].strip().lower() in _TRANSITIONS)
+    holding = (name for name in likely if {"start", "complete"} <= set(head.text(name).str.lower()) <= _TRANSITIONS)
     return next(chain(matching(free, ["(event)?lifecycle(transition)?"]), holding), None)
 
 
@@ -104,17 +105,16 @@ def timing(table: Table, cases: Ints, taken: Sequence[str]) -> tuple[str | None,
         cells = table.cells[name].to_numpy()
         return bool((cells != cells[earlier]).any())
 
-    head = table.head()
-    dated = [name for name in free if head.text(name).str.contains(_DATE).mean() > 0.5]
     named = [name for name in free if matching([name], TIME)]
-    changing = [name for name in dict.fromkeys(named + dated) if changes(name)]
-    times, delays = matching(changing, TIME), matching(free, DELAY)
+    times, delays = matching(list(filter(changes, named)), TIME), matching(free, DELAY)
     if len(times) == 2 and sum(clocks := [is_clock(table, name) for name in times]) == 1:
         return times[clocks.index(True)], None
     if len(times) == 1:
         return times[0], None
     if not times and len(delays) == 1:
         return None, delays[0]
+    head = table.head()
+    changing = [name for name in free if head.text(name).str.contains(_DATE).mean() > 0.5 and changes(name)]
     if not changing and not delays and len(constant := matching(named, TIME)) == 1:
         return constant[0], None
     numeric = [name for name in free if table.holds_numbers(name) and {"time", "delay"} & set(words(name))]
