@@ -249,3 +249,18 @@ def test_an_event_that_nothing_enables_gets_a_warning(caplog):
 def test_numbers_that_would_overflow_are_refused(change):
     with pytest.raises(tempo.InputError, match="to compute with"):
         tempo.plan(tempo.Domain.from_dict(OVEN | change))
+
+
+def test_a_random_walk_in_no_time_is_solved_or_refused(monkeypatch):
+    """From the middle of 0..n, a fair walk takes n * n / 4 steps to reach an end."""
+    steps = [{"probability": 0.5, "do": "x += 1"}, {"probability": 0.5, "do": "x -= 1"}]
+    events = {
+        "step": {"when": "0 < x < 100", "outcomes": steps, "cost": 1},
+        "again": {"after": "exponential(rate=1)", "do": "x = 50"},
+    }
+    walk = {"state": {"x": {"range": [0, 100], "initial": 50}}, "events": events, "objective": "average"}
+    assert tempo.plan(tempo.Domain.from_dict(walk)).model_value == pytest.approx(-2500, rel=1e-6)
+    monkeypatch.setattr("tempo.engines.sparse.space._MOST_VISITS", 0)
+    events["step"]["when"], walk["state"]["x"]["range"] = "0 < x < 1000", [0, 1000]
+    with pytest.raises(tempo.LimitError, match="repeats too often"):
+        tempo.plan(tempo.Domain.from_dict(walk))

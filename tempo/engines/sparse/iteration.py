@@ -1,14 +1,14 @@
 """Policy iteration, with each evaluation only as exact as the policy deserves."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from tempo.arrays import Bools, Floats, Ints
 from tempo.engines.space import Sweep, Unbounded
-from tempo.engines.sparse import backups
+from tempo.engines.sparse import backups, classes
 from tempo.engines.sparse.backups import WAIT
 from tempo.engines.sparse.chain import PolicyChain, policy_chain, room_for_chains
 from tempo.engines.sparse.components import settled_values
@@ -22,10 +22,17 @@ if TYPE_CHECKING:
 _WARM_UP_SWEEPS, _PLAIN_ROUNDS, _MOST_ROUNDS = 2, 12, 10_000
 _WORTH_SEARCHING = 20_000  # states
 _ROUGH_DIGITS, _FINE_DIGITS = 0.8, 2.0  # by which an evaluation cuts the residual
-_ROUGH_RELAPSES, _MOST_RELAPSES = 3, 40
+_ROUGH_RELAPSES, _MOST_RELAPSES, _MOST_STALLS = 3, 40, 4
 _MOST_STAKES, _DAMPED_STAKES = 1e12, 1e8  # values, in units of the most that one jump can earn
-_FIRST_DAMPINGS, _NEARLY_SETTLED = (3e-2, 2e-3), 0.03
+_FIRST_DAMPINGS = (3e-2, 2e-3)
+_NEARLY_SETTLED, _WORTH_FINE_DIGITS, _WORTH_BOUNDING = 0.03, 3e-3, 3e-5  # shares of the states whose choice changes
 _HORIZONS, _SHORTER_HORIZONS = (1e3, 1e5, 1e7, 1e9), (3e-2, 1e-3, 3e-5)
+
+
+@dataclass
+class _Progress:
+    least: float = np.inf  # spread of the residual, under one policy
+    stalls: int = 0  # evaluations in a row that have hardly cut it
 
 
 class PolicyIteration:
@@ -96,8 +103,7 @@ class PolicyIteration:
         return isinstance(self.gains, np.ndarray)
 
     def sweeps(self) -> Iterator[Sweep]:
-        space = self.space
-        best, stalls, relapses = np.inf, 0, 0
+        space, progress, relapses = self.space, _Progress(), 0
         if self.is_settled:
             yield self.sweep(self.values)
         for count in range(_MOST_ROUNDS):
@@ -111,41 +117,54 @@ class PolicyIteration:
             if relapses > _ROUGH_RELAPSES:
                 self.digits = _FINE_DIGITS
                 space.linear.prefer_factors(space.size)
-            # A policy that creeps along a chain by one state a round is helped by letting gains travel.
-            improved = self.improved(travel=False)
-            changes = np.count_nonzero(improved != space.policy)
-            if changes and count >= _PLAIN_ROUNDS and count % 2 and not self.has_classes:
-                travelled = self.improved(travel=True)
-                improved = travelled if np.count_nonzero(travelled != space.policy) > changes else improved
+            policy, changes = self.next_policy(may_travel=count >= _PLAIN_ROUNDS and count % 2 == 1)
             if self.stages:
                 if changes <= _NEARLY_SETTLED * space.size or count % 8 == 7:
                     self.stages.pop(0)
                     self.damping = self.stages[0] if self.stages else 0.0
-            elif changes <= 3e-5 * space.size or count % 16 == 15 or stalls:
-                sweep = self.sweep(self.values)
-                yield sweep
-                spread = np.abs(sweep.residual - self.gains)[space.waits & (sweep.values <= sweep.waiting)].max(
-                    initial=0
-                )
-                is_noise = spread <= 100 * sweep.slack.max()
-                del sweep
-                stalls = stalls + 1 if spread >= 0.7 * best and (is_noise or not changes) else 0
-                best, self.digits = min(best, spread) if is_noise or not changes else np.inf, _FINE_DIGITS
-                if (is_exact and not changes) or stalls > 4 or (self.damping and not changes):
+            elif changes <= _WORTH_BOUNDING * space.size or count % 16 == 15 or progress.stalls:
+                yield from self.measured(progress, changes)
+                self.digits = _FINE_DIGITS
+                if progress.stalls > _MOST_STALLS or (not changes and (is_exact or self.damping)):
                     if self.damping:
                         self.damping = 0.0
                     elif self.has_classes and len(self.horizons) > 1:
-                        # A shorter horizon has less rounding, if it still shows the same policy to be the best.
-                        for share in (1, *_SHORTER_HORIZONS):
-                            sweep = self.sweep(self.relative + share * self.horizons[0] * self.lift)
-                            yield from (sweep, sweep)  # an unchanged residual is the cue to bound each class
-                        self.horizons.pop(0)
+                        yield from self.shorter_horizons()
                     else:
                         return
-                    best, stalls = np.inf, 0
-            self.digits = _FINE_DIGITS if changes <= 3e-3 * space.size and not self.stages else self.digits
-            self.has_one_class &= np.array_equal(space.policy, improved)
-            space.policy[:] = improved
+                    progress = _Progress()
+            if changes <= _WORTH_FINE_DIGITS * space.size and not self.stages:
+                self.digits = _FINE_DIGITS
+            self.has_one_class &= np.array_equal(space.policy, policy)
+            space.policy[:] = policy
+
+    def next_policy(self, may_travel: bool) -> tuple[Ints, int]:
+        """Also gives the number of changes. A policy that creeps along a chain is helped by letting gains travel."""
+        policy = self.improved(travel=False)
+        changes = int(np.count_nonzero(policy != self.space.policy))
+        if changes and may_travel and not self.has_classes:
+            travelled = self.improved(travel=True)
+            if np.count_nonzero(travelled != self.space.policy) > changes:
+                policy = travelled
+        return policy, changes
+
+    def measured(self, progress: _Progress, changes: int) -> Iterator[Sweep]:
+        """Yield the present sweep and, if it was not good enough, note whether the residual still falls."""
+        yield (sweep := self.sweep(self.values))
+        chosen = self.space.waits & (sweep.values <= sweep.waiting)
+        spread = np.abs(sweep.residual - self.gains)[chosen].max(initial=0)
+        if changes and spread > 100 * sweep.slack.max():  # a new policy starts afresh, unless rounding made it
+            progress.least, progress.stalls = np.inf, 0
+        else:
+            progress.stalls = progress.stalls + 1 if spread >= 0.7 * progress.least else 0
+            progress.least = min(progress.least, spread)
+
+    def shorter_horizons(self) -> Iterator[Sweep]:
+        """These have less rounding, if they still show the same policy to be the best. Then go on to a longer one."""
+        for share in (1, *_SHORTER_HORIZONS):
+            sweep = self.sweep(self.relative + share * self.horizons[0] * self.lift)
+            yield from (sweep, sweep)  # an unchanged residual is the cue to bound each class
+        self.horizons.pop(0)
 
     def evaluate(self) -> bool:
         """Set the values to those of the policy. Returns whether they are exact to rounding."""
@@ -171,7 +190,7 @@ class PolicyIteration:
         if not len(x):
             return x, self.level, 0.0, True
         if self.kind == "average" and not self.damping and (labels := self.closed_classes(chain)) is not None:
-            x, gains = self.evaluate_classes(chain, labels)
+            x, gains = classes.evaluate(chain, labels, self.from_scratch)
             return x, self.level, gains[chain.row], self.digits == _FINE_DIGITS
         loss = (self.discount + self.damping) * chain.time + chain.to_goal
         reference = np.array([max(chain.row[0], 0)])
@@ -195,17 +214,9 @@ class PolicyIteration:
         if self.has_one_class or self.reaching(np.arange(space.size) == self.recurrent, space.policy, timed=True).all():
             self.has_one_class = True
             return None
-        labels = _closed_classes(chain)
+        labels = classes.closed(chain)
         self.recurrent, self.has_one_class = int(chain.states[labels.argmax()]), labels.max() <= 0
         return None if self.has_one_class else labels
-
-    def class_gains(self, chain: PolicyChain, labels: Ints) -> tuple[Floats, Floats]:
-        """The relative values of the rows in closed classes, and the gain of each class."""
-        inside = labels >= 0
-        classes, zero = labels[inside], np.zeros(np.count_nonzero(inside))
-        references = np.unique(classes, return_index=True)[1]
-        system = System(chain.weights.to_scipy()[inside][:, inside], zero, chain.time[inside], classes, references)
-        return self.from_scratch(system, chain.income[inside])
 
     def from_scratch(self, system: System, income: Floats) -> tuple[Floats, Floats]:
         x, level = np.zeros(system.size), np.zeros(len(system.references))
@@ -214,17 +225,6 @@ class PolicyIteration:
             if is_exact:
                 break
         return x, level
-
-    def evaluate_classes(self, chain: PolicyChain, labels: Ints) -> tuple[Floats, Floats]:
-        inside, x, gains = labels >= 0, np.zeros(len(labels)), np.zeros(len(labels))
-        x[inside], levels = self.class_gains(chain, labels)
-        gains[inside] = levels[labels[inside]]
-        if not inside.all():
-            leaving = chain.weights.to_scipy()[~inside]
-            system = System(leaving[:, ~inside], leaving @ inside.astype(float))
-            gains[~inside] = self.from_scratch(system, leaving @ gains)[0]
-            x[~inside] = self.from_scratch(system, (chain.income - gains * chain.time)[~inside] + leaving @ x)[0]
-        return x, gains
 
     def improved(self, travel: bool) -> Ints:
         space, income, policy = self.space, self.reward_rate - self.gains, self.space.policy.copy()
@@ -253,8 +253,8 @@ class PolicyIteration:
 
     def refuse_gaining_classes(self, policy: Ints) -> None:
         chain = policy_chain(self.graph, policy, self.reward_rate, self.room)
-        labels = _closed_classes(chain)
-        x, gains = self.class_gains(chain, labels)
+        labels = classes.closed(chain)
+        x, gains = classes.gains(chain, labels, self.from_scratch)
         inside = chain.states[labels >= 0]
         sizes = np.abs(chain.income[labels >= 0]) + self.pace[inside] * (np.abs(x) + self.space.largest_lump)
         noise = np.zeros(len(gains))
@@ -272,16 +272,3 @@ class PolicyIteration:
         space = self.space
         sweep = space.sweep(self.waiting(values, space.waits & (space.policy != WAIT)), self.reward_rate)
         return replace(sweep, gains=self.gains) if self.has_classes else sweep
-
-
-def _closed_classes(chain: PolicyChain) -> Ints:
-    from scipy.sparse.csgraph import connected_components
-
-    edges = chain.weights.to_scipy().copy()
-    edges.sum_duplicates()
-    count, components = connected_components(edges, connection="strong")
-    sources = np.repeat(components, np.diff(edges.indptr))
-    is_closed = np.ones(count, bool)
-    is_closed[sources[sources != components[edges.indices]]] = False
-    is_closed[components[chain.to_goal > 0]] = False
-    return np.where(is_closed, np.cumsum(is_closed) - 1, -1)[components]

@@ -15,10 +15,12 @@ from tempo.engines.sparse.graph import DROPPED, GOAL, PASSING, WAITS, Exploratio
 from tempo.engines.sparse.iteration import PolicyIteration
 from tempo.engines.sparse.linear import LinearSolver
 from tempo.engines.table import ValueTable, keyed_table
+from tempo.errors import LimitError
 from tempo.progress import checkpoint, reserve
 from tempo.threads import in_halves
 
 _FAR_BELOW = 1e9
+_MANY_PASSES, _MOST_VISITS = 10_000, 5e8  # a loop in no time may pass either, but not both
 _WORKING_BYTES_PER_STATE = 150
 
 
@@ -146,6 +148,9 @@ class SparseSpace:
         ) == chunk:
             self._passes += used
             checkpoint("Solving: following a loop that takes no time")
+            if self._passes > max(_MANY_PASSES, _MOST_VISITS / self.size):
+                cause = "A loop of random steps that take no time repeats too often to be solved"
+                raise LimitError(cause, "Give one of its steps a delay or a cost, or try --engine add")
         self._passes += used
 
     def closed(self, waiting: Floats, earn: bool) -> tuple[Floats, Ints]:
