@@ -57,6 +57,7 @@ def age_phases(law: Law, edges: Floats, discount_rate: float = 0.0, keeps_age: b
     decay = law.cumulative_hazard(ages.ravel()).reshape(ages.shape) - hazards[owner, None]
     elapsed = discount_rate * (ages - edges[owner, None])
     stays = np.bincount(owner, np.exp(-decay - elapsed) @ _WEIGHTS * np.diff(cuts), len(edges))
+    stays = np.maximum(stays, 1e-12 * edges)  # a law may be so narrow that its ages round to one
 
     if keeps_age:  # the age passes through each bin whatever fires
         with np.errstate(over="ignore"):

@@ -8,7 +8,7 @@ import numpy as np
 from tempo.errors import InputError, Place
 from tempo.fitting import status
 from tempo.fitting.lengths import holds_spelled_lengths
-from tempo.fitting.names import BOOTED, DURATION, FAILED, STOPPED, gist, names_a_time
+from tempo.fitting.names import BOOTED, DURATION, FAILED, MACHINES, STOPPED, gist, names_a_time, unit_in
 from tempo.fitting.reading import Columns
 from tempo.fitting.spans import holds_dates
 from tempo.tables import Table, words
@@ -27,7 +27,8 @@ _PARTNERS = {"upper_column": {"lower", "left", "low"}, "entry_column": {"exit"}}
 _COUNTS = {"n", "number", "units", "items", "cases", "failures", "deaths", "events", "multiplicity", "number state"}
 _COVARIATES = {"age", "year", "month", "week", "day", "hour"}
 _ASIDES = {"repair", "labour", "labor", "downtime", "outage", "lead", "temp", "left", "remaining", "interval"}
-_NOT_DURATIONS = {"id", "pid", "index", "serial", "no", "nr", "number", "row", "unnamed", "date", "timestamp", "cost"}
+_IDENTIFIERS = {"id", "pid", "index", "serial", "no", "nr", "number", "row", "unnamed"}
+_THINGS = MACHINES | {"run", "job", "case", "unit", "part", "item", "tag", "cost"}
 _IN_USE = {"operating", "running", "run", "runtime", "cycles"}  # which is less than the time on the calendar
 _METERS = {"cumulative", "meter", "odometer", "counter", "reading"}
 
@@ -110,7 +111,7 @@ class _Roles:
 
     def find_durations(self) -> None:
         table, free = self._table, self.free
-        possible = [name for name in free if not _NOT_DURATIONS & set(words(name))]
+        possible = [name for name in free if _may_be_durations(name)]
         partners = {name for role, names in _PARTNERS.items() if role in self.found for name in names}
         likely = _with_lengths(table, [name for name in possible if names_a_time(name) or gist(name) in partners])
         if "end_column" in self.found:  # beside timestamps, a column of hours may be anything
@@ -122,11 +123,20 @@ class _Roles:
             if len(dates) > 1:
                 raise _no_durations(table)
             others = _with_lengths(table, [name for name in possible if not status.is_flag(table, name)])
-            likely += [name for name in others if name not in likely and not _numbers_the_rows(table, name)]
+            others = [name for name in others if name not in likely]
+            few = not likely and table.cells.shape[0] < 10  # values that count up by chance
+            likely += [name for name in others if not _numbers_the_rows(table, name)] or others * few
         if all(gist(name) in _STARTED for name in likely):  # such as the year of installation
             likely = []
-        lone = len(table.names) == 1 and not dates and not _NOT_DURATIONS & set(words(table.names[0]))
-        self.choose("column", likely or free * lone)
+        lone = len(table.names) == 1 and not dates
+        self.choose("column", likely or possible * lone)
+
+
+def _may_be_durations(name: str) -> bool:
+    """'Failure date' may not, though 'Hours to date' may."""
+    parts = words(name)
+    is_date = bool({"date", "timestamp"} & set(parts)) and not unit_in(name)
+    return not (is_date or _IDENTIFIERS & set(parts) or " ".join(parts) in _THINGS)
 
 
 def _with_lengths(table: Table, names: list[str]) -> list[str]:

@@ -34,7 +34,7 @@ def read_lengths(table: Table, column: str, reading: Reading) -> tuple[Floats, s
         table.refuse(unreadable, column, "is not a length of time", "Write it like 36.5 h, 2d 3h or 51:00:00")
         return values / seconds_of(wanted or "hour", table), wanted or "hour", True
     values = table.numbers(column, reading.decimal)
-    if not data_unit and (beside := _unit_column(table)):
+    if not (data_unit or unit_in(column)) and (beside := _unit_column(table)):
         codes, cells = table.text(beside).factorize()
         units = [unit_named(cell) or "" for cell in cells]
         table.refuse((np.array(units) == "")[codes], beside, "is not a unit of time", "Write it like hours or days")
@@ -46,7 +46,8 @@ def read_lengths(table: Table, column: str, reading: Reading) -> tuple[Floats, s
 
 
 def seconds_of(unit: str, table: Table) -> float:
-    if (known := unit_named(unit)) is None:
+    """An 'operating hour' is an hour."""
+    if (known := unit_named(unit) or unit_in(unit)) is None:
         cause = f"The file's times cannot be converted to the time unit '{unit}'"
         raise InputError(cause, suggest(unit, SECONDS_IN), Place(table.source))
     return SECONDS_IN[known]

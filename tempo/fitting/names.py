@@ -12,6 +12,7 @@ COMPLETED = {"completed", "complete", "finished", "done"}
 BOOTED = {"boot", "booted", "bootup", "startup"}
 STOPPED = {"end", "ended", "stop", "stopped", "finish", "finished", "completed", "to", "closed", "removed", "removal"}
 STOPPED |= {"replaced", "replacement", "shutdown", "shut down", "down", "last seen", "retired", "decommissioned"}
+MACHINES = {"host", "hostname", "server", "machine", "node", "instance", "device", "asset", "pump", "system", "vm"}
 
 _FILLER = {"is", "has", "was", "still", "flag", "at", "on", "of", "in", "date", "datetime", "timestamp", "time", "utc"}
 _FILLER |= {"age", "bound", "indicator"}

@@ -8,20 +8,17 @@ import numpy as np
 
 from tempo.arrays import Bools, Floats
 from tempo.fitting.lengths import seconds_of
-from tempo.fitting.names import BOOTED, FAILED, gist, unit_in
+from tempo.fitting.names import BOOTED, FAILED, MACHINES, gist, unit_in
 from tempo.fitting.reading import Reading
 from tempo.fitting.status import says_running
 from tempo.tables import Table, could_be_dates, words
 from tempo.units import SECONDS_IN, unit_named
 from tempo.wording import plural
 
-_MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
-_DATE = re.compile(
-    rf"\d{{1,4}}([/.-]) ?\d\d?\1 ?\d{{1,4}}(?!\d)|(19|20)\d\d[01]\d[0-3]\d(T|\d{{6}}$|$)|.*(\b|\d)({_MONTH})[a-z]*\W*\d",
-    re.IGNORECASE,
-)
+_MONTH = r"(jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|(sept?|nov|dec)(ember)?|oct(ober)?"
+_IN_DIGITS = r"\d{1,4}([/.-]) ?\d\d?\1 ?\d{1,4}(?!\d)|(19|20)\d\d[01]\d[0-3]\d(T|\d{6}$|$)"
+_DATE = re.compile(rf"{_IN_DIGITS}|.*(\b|\d)({_MONTH})\W*\d", re.IGNORECASE)
 _DIGIT = re.compile(r"\d")
-_MACHINES = {"host", "hostname", "server", "machine", "node", "instance", "device", "asset", "pump", "system", "vm"}
 _ENOUGH_IN_A_ROW = 5  # runs that follow each other, to show that they are of one machine
 
 
@@ -90,7 +87,7 @@ def _cut_at_next_start(table: Table, first: str, last: str, start: Floats, end: 
     """In the log of a machine, a run with no end was over by the next start. It is not running still."""
     if np.isfinite(end).all():
         return end
-    machines = [name for name in table.names if _MACHINES & set(words(name)) and name not in (first, last)]
+    machines = [name for name in table.names if MACHINES & set(words(name)) and name not in (first, last)]
     others = [name for name in table.names[:20] if name not in (first, last, *machines)]
     for name in (*machines, None, *others):
         group = np.zeros(len(start), int) if name is None else table.cells[name].factorize()[0]

@@ -14,6 +14,7 @@ from tempo.pepa.traces import Trace, parse_traces
 from tempo.progress import log
 from tempo.wording import plural
 
+_TELLING_REPEATS = 15
 _MOST_TIMES = 5000
 _BIN_WIDTH = 0.01  # so narrow that a million durations keep their log-likelihood to about 0.001
 
@@ -31,7 +32,11 @@ class Evidence:
 
 def from_traces(space: StateSpace, text: str, source: str = "traces", hidden: Sequence[str] = ()) -> Evidence:
     visible = visible_actions(space, hidden)
-    return from_runs(space, parse_traces(text, source, visible), visible, source)
+    traces = parse_traces(text, source, visible)
+    if _seem_cumulative(traces):
+        cause = "The times only ever rise within a trace, as if they were counted from its start"
+        raise InputError(cause, "Give the time since the action before, or give an event log", Place(source))
+    return from_runs(space, traces, visible, source)
 
 
 def from_runs(space: StateSpace, traces: Sequence[Trace], visible: Sequence[str], source: str) -> Evidence:
@@ -60,6 +65,13 @@ def from_durations(space: StateSpace, durations: Durations, source: str = "durat
         raise _too_unlikely(source)
     count = np.concatenate([durations.ended, durations.censored, durations.within]).sum()
     return Evidence(space, likelihood, first, round(count), f"{plural(count, 'duration')}.")
+
+
+def _seem_cumulative(traces: Sequence[Trace]) -> bool:
+    """Later stages may well be longer, but hardly each repeat of one action."""
+    repeats = sum(len(trace.actions) - len(set(trace.actions)) for trace in traces)
+    rises = sum(len(set(trace.gaps)) - 1 for trace in traces)
+    return min(repeats, rises) >= _TELLING_REPEATS and all(trace.gaps == sorted(trace.gaps) for trace in traces)
 
 
 def _check_pace(likelihood: Likelihood, source: str) -> None:

@@ -80,3 +80,10 @@ def test_beliefs_are_stable_at_very_great_ages():
     # The first phase is the slower, so the belief tends to the left eigenvector of its rate: (1, 0.5 / (3 - 1)).
     slow_first = Coxian(np.array([0.5, 0]), np.array([0.5, 3]))
     assert slow_first.beliefs(ages) == pytest.approx(np.array([[0.8, 0.2]] * 3), abs=1e-6)
+
+
+def test_a_law_too_narrow_for_floats_still_has_finite_rates():
+    law = Weibull(4e30, 1)
+    phases = age_phases(law, even_edges(law, 8))
+    assert np.isfinite(phases.advance + phases.fire).all()
+    assert np.linalg.solve(-phases.generator, np.ones(len(phases)))[0] == pytest.approx(1, rel=1e-3)

@@ -1,6 +1,7 @@
 """Files as people save them. With one phase, the mean is the exposure over the failures."""
 
 import json
+import os
 from datetime import datetime
 
 import numpy as np
@@ -38,6 +39,7 @@ SPELLINGS = [
     "job,Time to second failure,exit,failed\na,1200.5,137,1\nb,36,1,1\nc,12,0,0\n",
     "host,uptime,failed\na,50 days 00:30:00,1\nb,1d 11h 60m,1\nc,12:00:00,0\n",
     'Startup,Uptime,End\n2024-01-01,"50 days, 00:30:00",failed\n2024-03-01,36:00:00,failed\n2024-04-01,12 h,running\n',
+    "name,Hours to date,Serviced,failed\nSeparator 1,1200.5,2024-01-01,1\nDecanter 2,36,,1\nMarine 3,12,,0\n",
     "life,unit,failed\n1200.5,hours,1\n1.5,days,1\n720,min,0\n",
     "Commissioned,Failure date,Removed,Repair hours\n2024-01-01,2024-02-20 00:30,2024-02-23,3\n"
     "2024-03-01,2024-03-02 12:00,,4\n2024-03-01,,2024-03-01 12:00,0\n",
@@ -168,6 +170,35 @@ def test_the_unit_in_a_name(fit, name, hours):
 def test_a_unit_that_cannot_be_converted_is_not_ignored(fit, name, unit):
     with pytest.raises(tempo.InputError, match="cannot be converted"):
         fit(f"id,{name}\na,2\n", time_unit=unit)
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TEMPO_MUTANTS", 25))))
+def test_a_random_sheet_is_read_as_it_was_written(fit, seed):
+    """Synthetic runs, under any of the usual names, with other columns beside them and in any order."""
+    random = np.random.default_rng(seed)
+    pick, rows = lambda *options: options[random.integers(len(options))], int(random.integers(12, 60))
+    hours, failed = random.integers(1, 9000, rows) / 4, np.append(True, random.random(rows - 1) < 0.6)
+    start = pd.Timestamp("2021-03-25") + pd.to_timedelta(np.append(0, random.integers(0, 900, rows - 1)), "D")
+    end, style = start + pd.to_timedelta(hours, "h"), pick("%Y-%m-%d %H:%M", "%d.%m.%Y %H:%M", "%m/%d/%Y %I:%M %p")
+    start, end = start.strftime(style), end.strftime(style)
+    yes, no = pick((1, 0), ("Yes", "No"), (True, False), ("Y", "N"))
+    flag = pick(
+        {pick("Failed", "event", "is_crashed"): np.where(failed, yes, no)},
+        {pick("Censored", "Still running?", "suspended"): np.where(failed, no, yes)},
+        {pick("Status", "How"): np.where(failed, pick("Failed", "crash"), pick("running", "In service"))},
+    )
+    columns = pick(
+        {pick("Hours", "uptime_h", "Time to failure [hrs]", "age"): hours} | flag,
+        {pick("Life (min)", "minutes"): hours * 60} | flag,
+        {pick("Installed", "start_time"): start, pick("Removed", "End date"): end} | flag,
+        {"Commissioned": start, "Failed on": end.where(failed, ""), "Last seen": end.where(~failed, "")},
+    )
+    others = {"Serial no": random.integers(1, 10**6, rows), "Site": "North, 2", "Pump": np.arange(rows)}
+    frame = pd.DataFrame(columns | {name: cells for name, cells in others.items() if pick(True, False)})
+    separator, decimal = pick(",.", ";,", "\t.", "|.")
+    text = frame[random.permutation(frame.columns)].to_csv(index=False, sep=separator, decimal=decimal)
+    result = fit(pick("", "Pumps\n\n") + pick(text, text.upper()), time_unit="hour")
+    assert result.law.mean == pytest.approx(hours.sum() / failed.sum(), rel=1e-5)
 
 
 def test_fuzz_durations(fit):

@@ -229,6 +229,11 @@ def test_bad_logs_name_the_run(fit_file, rows, words):
         fit_file(f"run,timestamp,action\n{rows}\n")
 
 
+def test_times_counted_from_the_start_are_refused(fit_file):
+    with pytest.raises(InputError, match="only ever rise"):
+        fit_file("init 1 ask 2.5 Reply 3 ask 4.2 Reply 9 stop\n" * 10)
+
+
 def test_a_first_trace_with_a_label_is_no_title(fit_file):
     with pytest.raises(InputError, match="outside any trace"):
         fit_file("first: init 1 ask\ninit 2 ask")
