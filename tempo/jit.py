@@ -8,7 +8,8 @@ from numba import njit
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# Casts for kernels. Unsigned indices spare the test for a negative one, and hashes need wrapping arithmetic.
+# Casts for kernels. A bare literal as an argument makes numba compile the callee once more.
+# Unsigned indices spare the test for a negative one, and hashes need wrapping arithmetic.
 int64, uint64, uint32 = (cast(Callable[[Any], int], kind) for kind in (np.int64, np.uint64, np.uint32))
 
 

@@ -97,7 +97,7 @@ def _expand(
         word, shift, mask, low = fields[slot].word, fields[slot].shift, fields[slot].mask, fields[slot].low
         for lane in range(size):
             registers[slot, lane] = (keys[lane, word] >> shift & mask) + low
-    run_lanes(model.code, 0, model.shared_end, model.tables, registers, size)
+    run_lanes(model.code, int64(0), model.shared_end, model.tables, registers, size)
     for lane in range(size):
         waits, own = registers[model.waits, lane] == 1, listed[lane]
         own.steps, own.reward_rate = 0, registers[model.reward_rate, lane] if waits else 0.0
