@@ -22,14 +22,13 @@ from tempo.learning.events import EventLog
 from tempo.learning.naming import Names
 from tempo.learning.racing import fit_race
 from tempo.learning.stages import DONE, Exit, Stage, find_stages
-from tempo.learning.stays import fit_stay
+from tempo.learning.stays import ROUGH, fit_stage
 from tempo.progress import checkpoint, log
 
 _RESERVED = "a s at stage stages start done band held_up activity activities nothing intervention happens step_in"
 _RESERVED += " cost_of cost_of_time"
 _SEAL = "# tempo learn replaces this file only as long as it is unchanged. Checksum: "
 _MOST_EXITS = 20_000
-_ROUGH = 0.1
 
 _TEXT = """\
 # One case, as learned from {size}. The fractions in probabilities are counts from the log.
@@ -167,7 +166,8 @@ class _Writer:
             event("at_once", here + " and band == 0" * bool(stage.bands), *outcomes)
         if not stage.bands:
             return lines
-        stay, bands = fit_stay(stage.delays, stage.cuts), dict(enumerate(stage.bands, first))
+        stage, stay = fit_stage(stage)
+        bands = dict(enumerate(stage.bands, first))
         waiting, cuts = here + " and band > 0" * first, [0, *stage.cuts[: len(stage.cuts) - bool(stay.timeout)]]
         remark = f"  # {wording.plural(len(stage.delays), 'stay')}, mean {wording.number(stage.delays.mean())}"
         if race := fit_race(stage, stay):
@@ -176,8 +176,8 @@ class _Writer:
                 won = f"{remark}; this clock ends {exits.total():,}"
                 event(kind, waiting, f"after: {self._delay(law, stem)}", *self._outcomes({0: exits}), remark=won)
             return lines
-        if stay.error > _ROUGH:
-            log.warning("The law of the stay in %s is off by %.0f%% in its mean or a band.", place, 100 * stay.error)
+        if stay.error > ROUGH:
+            log.warning("The law of the stay in %s is off by %.0f%% in its mean.", place, 100 * stay.error)
         timed_out = {0: bands.pop(max(bands))} if stay.timeout else {}
         event("wait", waiting, f"after: {self._delay(stay.law, stem)}", *self._outcomes(bands), remark=remark)
         if timed_out:

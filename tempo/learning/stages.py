@@ -7,6 +7,7 @@ expected number of each activity in a case equal to the log's mean.
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -40,7 +41,11 @@ class Stage:
     delays: Floats
     exits: Ints
     cuts: Floats
-    bands: list[Counter[Exit]]
+
+    @cached_property
+    def bands(self) -> list[Counter[Exit]]:
+        parts = np.split(self.exits, np.searchsorted(self.delays, self.cuts))
+        return list(map(counted, parts)) if len(self.delays) else []
 
 
 def find_stages(automaton: Automaton, log: EventLog) -> tuple[list[Stage], float | None]:
@@ -61,8 +66,7 @@ def find_stages(automaton: Automaton, log: EventLog) -> tuple[list[Stage], float
         state, is_held = int(sources[rows[0]]), bool(held[rows[0]])
         zero, rows = rows[delays[rows] == 0], rows[delays[rows] > 0]
         cuts = _cuts(delays[rows], exits[rows], guards[state], [limit] if limit and not is_held else [])
-        bands = list(map(counted, np.split(exits[rows], np.searchsorted(delays[rows], cuts)))) if len(rows) else []
-        stages.append(Stage(state, is_held, counted(exits[zero]), delays[rows], exits[rows], cuts, bands))
+        stages.append(Stage(state, is_held, counted(exits[zero]), delays[rows], exits[rows], cuts))
     return stages, limit
 
 

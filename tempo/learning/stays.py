@@ -6,7 +6,7 @@ domain's costs. Each fit is moved as little as it takes to meet these, and of th
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from scipy.special import gammaincc
@@ -18,7 +18,9 @@ from tempo.fitting.durations import Durations
 from tempo.fitting.parametric import fit_alternatives
 from tempo.fitting.search import Search
 from tempo.learning.adjusting import TOLERANCE, criterion, least_move, moved
+from tempo.learning.stages import Stage
 
+ROUGH = 0.03  # an error that is too great
 _ORDERS = (2, 4, 8, 16, 32)
 _NARROW = 0.02  # delays within this share of each other are one fixed delay
 _LEAST_TIMEOUTS = 5
@@ -41,6 +43,18 @@ class Stay:
 
 def _is_narrow(delays: Floats) -> bool:
     return bool(delays[-1] - delays[0] <= _NARROW * delays[0])
+
+
+def fit_stage(stage: Stage) -> tuple[Stage, Stay]:
+    """The stage loses the bands that no law can give their share, as when a narrow one holds one common delay.
+
+    Such a band would make its exits too rare, whereas fewer bands only blur the age at which they come.
+    """
+    while (stay := fit_stay(stage.delays, stage.cuts)).error > ROUGH and len(stage.cuts):
+        shares = -np.diff(stay.law.survival(stage.cuts), prepend=1, append=0)
+        lacking = np.argmin(shares / [exits.total() for exits in stage.bands])
+        stage = replace(stage, cuts=np.delete(stage.cuts, max(lacking - 1, 0)))
+    return stage, stay
 
 
 def fit_stay(delays: Floats, cuts: Floats) -> Stay:

@@ -164,3 +164,10 @@ def test_activities_that_race_each_get_their_own_law(tmp_path):
     ages = np.array([50.0, 100, 200, 400])
     assert laws["start_wait"].hazard(ages) == pytest.approx(2.2 / 300 * (ages / 300) ** 1.2, rel=0.15)
     assert laws["start_wait_for_stop"].value == pytest.approx(1 / 700, rel=0.1)
+
+
+def test_one_common_delay_among_others_keeps_its_share(tmp_path):
+    """No smooth law gives a third of its chance to the narrow band around the retries."""
+    rng = random.Random(10)
+    words = [[("retry", 1) if rng.random() < 1 / 3 else ("reply", rng.expovariate(1))] for _ in range(900)]
+    beside_the_log(words, tmp_path / "d.yaml")
