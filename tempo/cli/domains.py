@@ -98,6 +98,8 @@ def plan(
 ) -> None:
     """Find the best policy, without measuring it."""
     call("plan", locals())
+    if output is None and not as_json:
+        print("Not saved: give -o FILE to keep the policy.")
 
 
 def simulate(

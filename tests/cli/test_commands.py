@@ -83,6 +83,12 @@ def test_example_never_replaces_a_changed_file(command, tmp_path):
     assert (tmp_path / "foreman.yaml").read_text() == "mine"
 
 
+def test_plan_says_when_it_saves_nothing(command):
+    command("example kiln")
+    assert "Not saved" in command("plan kiln.yaml --phases 2")[1]
+    assert "Not saved" not in command("plan kiln.yaml --phases 2 -o p.tempo")[1]
+
+
 def test_version_and_short_help(command):
     assert command("--version")[:2] == (0, f"tempo {version('tempo-planner')}\n")
     assert command("pepa fit -h") == command("pepa fit --help")
