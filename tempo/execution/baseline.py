@@ -29,7 +29,7 @@ def _ring_alarms(machine: Machine, run: Run) -> float:
         rings = 0.0 if is_short | (threshold != threshold) else clock.alive
         if rings != registers[alarm.register]:
             registers[alarm.register] = rings
-            world.refresh(machine, registers, alarm.register)
+            world.refresh(machine, registers, int64(alarm.register))
     return np.inf
 
 

@@ -95,7 +95,7 @@ def _expand(machine: Machine, search: Search, node: int, variables: int) -> None
         if registers[variable] != code:
             registers[variable] = code
             world.refresh(machine, registers, variable)
-    here, tried = search.nodes[node], 0
+    here, tried = search.nodes[node], int64(0)
     here.expanded, here.can_wait, here.edges = (
         1,
         registers[header.waits] == 1 or registers[header.ended] == 1,

@@ -132,7 +132,7 @@ def follow_plan(machine: Machine, run: Run, planner: Planner, horizon: float) ->
         if settled and search.nodes[node].choice != WAIT:
             return search.edges[search.nodes[node].choice].move, now
     if status.firings < 0:
-        bytecode.run(machine.code, 0, int64(machine.header[0].shared_end), machine.tables, search.registers)
+        bytecode.run(machine.code, int64(0), int64(machine.header[0].shared_end), machine.tables, search.registers)
     status.time, status.firings, status.seed = -1.0, present.firings, present.seed
     search.sizes[0].nodes = search.sizes[0].edges = 0
     for clock in range(len(run.clocks)):

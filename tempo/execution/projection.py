@@ -96,7 +96,8 @@ class Projection:
                 continue
             before, move = evaluator(today), self._dynamics.moves[number]
             for branch in move.branches:
-                after = evaluator(dict(enumerate(today)) | {v: before(new) for v, new in branch.updates.items()})
+                changed = {variable: before(new) for variable, new in branch.updates.items()}
+                after = evaluator(dict(enumerate(today)) | changed)  # type: ignore[arg-type]
                 if any(after(action.enabled) == 1 != before(action.enabled) for action in actions):
                     found.append(move.name)
                     break
@@ -105,7 +106,7 @@ class Projection:
     def _project(self, review: float) -> float:
         live, horizon = self._live, self._horizon()
         while self._open and not live.ended:
-            checkpoint(f"Listing work: {len(self.choices)} found")
+            checkpoint("Listing the work")
             if self._steps <= 0 or self.left_the_model:
                 return live.time
             if (number := next((job for job in self._jobs if self._ends[job] < _MOST_ENDS), None)) is not None:

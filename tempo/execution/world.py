@@ -133,7 +133,7 @@ def _draw(law: Record, quantiles: Floats, clock: Record, seed: int, number: int)
 
 @inlined
 def _update_clock(
-    machine: Machine, run: Run, number: int, renewed: bool, fired: bool, age: float, hazard: float
+    machine: Machine, run: Run, number: int, renewed: bool | np.bool_, fired: bool | np.bool_, age: float, hazard: float
 ) -> None:
     """Bring a clock in line with the state. A clock that is new starts from `age` and `hazard`."""
     law, clock, now = machine.clocks[number], run.clocks[number], run.status[0].now
@@ -158,19 +158,19 @@ def _update_clock(
 def restart(machine: Machine, run: Run, start: Start, seed: int, number: int) -> None:
     """Begin run `number` of those that the seed stands for."""
     status = run.status[0]
-    status.now, status.weight, status.seed = 0.0, 1.0, mix(mix(seed, 0), number)
+    status.now, status.weight, status.seed = 0.0, 1.0, mix(mix(uint64(seed), int64(0)), number)
     status.moves = status.firings = status.in_instant = status.refused = 0
     status.starts += 1  # tells a controller that what it knew of this run is void
     for register in range(len(run.registers)):
         run.registers[register] = start.registers[register]
-    bytecode.run(machine.code, 0, int64(machine.header[0].shared_end), machine.tables, run.registers)
+    bytecode.run(machine.code, int64(0), int64(machine.header[0].shared_end), machine.tables, run.registers)
     for position in range(len(run.totals)):
         run.totals[position] = 0.0
     for move in range(len(run.outcomes_drawn)):
         run.outcomes_drawn[move] = 0
     for clock in range(len(run.clocks)):
         run.clocks[clock].draws = 0
-        _update_clock(machine, run, clock, True, False, start.ages[clock], start.hazards[clock])
+        _update_clock(machine, run, clock, np.bool_(True), np.bool_(False), start.ages[clock], start.hazards[clock])
 
 
 @inlined
@@ -212,7 +212,7 @@ def apply(machine: Machine, run: Run, number: int) -> int:
     for change in range(branch.updates, branch.touches_end):  # all of them read the old state
         scratch[change] = registers[machine.changes[change].value]
     for change in range(branch.updates, branch.updates_end):
-        variable = machine.changes[change].target
+        variable = int64(machine.changes[change].target)
         if registers[variable] != scratch[change]:
             registers[variable] = scratch[change]
             refresh(machine, registers, variable)
