@@ -115,7 +115,7 @@ def ended_rows(table: Table, observed: str | None, censored: str | None) -> Bool
 
 def _ended_by(table: Table, choice: str, yes_is_ended: bool) -> Bools:
     name, chosen = split_choice(table, choice)
-    codes, cells = table.text(name).factorize()
+    codes, cells = table.cells[name].factorize(use_na_sentinel=False)
     texts = np.array([plain(cell) for cell in cells], dtype=object)
     present = set(texts)
     if chosen is not None:
