@@ -29,7 +29,7 @@ _COVARIATES = {"age", "year", "month", "week", "day", "hour"}
 _ASIDES = {"repair", "labour", "labor", "downtime", "outage", "lead", "temp", "left", "remaining", "interval"}
 _IDENTIFIERS = {"id", "pid", "index", "serial", "no", "nr", "number", "row", "unnamed"}
 _THINGS = MACHINES | {"run", "job", "case", "unit", "part", "item", "tag", "cost"}
-_IN_USE = {"operating", "running", "run", "runtime", "cycles"}  # which is less than the time on the calendar
+_LIVES = {"cycles", "runtime", "life", "ttf", "tbf", "operating", "running"}
 _METERS = {"cumulative", "meter", "odometer", "counter", "reading"}
 
 
@@ -101,11 +101,8 @@ class _Roles:
     def find_last_seen(self) -> None:
         """Where no failure is given, the date of a removal or a shutdown ends the watching."""
         table, end = self._table, self.found["end_column"]
-        if (
-            gist(end) in FAILED
-            and "observed_column" not in self.found
-            and not table.text(end).str.contains(r"\d").all()
-        ):
+        may_be_stopped = gist(end) in FAILED and "observed_column" not in self.found
+        if may_be_stopped and not table.text(end).str.contains(r"\d").all():
             stops = [name for name in self.free if gist(name) in STOPPED and _holds_times(table, name)]
             self.choose("censored_column", [name for name in stops if not status.is_flag(table, name)])
 
@@ -119,7 +116,7 @@ class _Roles:
             return
         dates = [name for name in free if holds_dates(table, name)]
         likely = likely or [name for name in free if " ".join(words(name)) in DURATION and name not in dates]
-        if all(" ".join(words(name)) in _COVARIATES or _ASIDES & set(words(name)) for name in likely):
+        if all(_is_aside(name) for name in likely):
             if len(dates) > 1:
                 raise _no_durations(table)
             others = _with_lengths(table, [name for name in possible if not status.is_flag(table, name)])
@@ -130,6 +127,18 @@ class _Roles:
             likely = []
         lone = len(table.names) == 1 and not dates
         self.choose("column", likely or possible * lone)
+
+
+def other_durations(table: Table, found: Columns) -> list[str]:
+    """Unused columns that may be meant in place of the time from start to end, such as hours in operation."""
+    unused = [name for name in table.names if name not in found.used.values() and _may_be_durations(name)]
+    timed = [name for name in unused if names_a_time(name) and (unit_in(name) or _LIVES & set(words(name)))]
+    return _with_lengths(table, [name for name in timed if not _is_aside(name)])
+
+
+def _is_aside(name: str) -> bool:
+    """Such a time is the duration only if nothing else could be."""
+    return " ".join(words(name)) in _COVARIATES or bool(_ASIDES & set(words(name)))
 
 
 def _may_be_durations(name: str) -> bool:
@@ -180,12 +189,6 @@ def _refuse_doubts(table: Table, found: Columns, given: Columns, unused: list[st
             f"Give --column '{start}' --upper-column '{end}' if so, or --start-column '{start}' if each lasted "
             "from one to the other",
         )
-    if start and not (given.start_column or given.end_column):
-        for name in filter(lambda name: _IN_USE & set(words(name)) and names_a_time(name), unused):
-            raise doubt(
-                f"The durations may be '{name}', or the time from '{start}' to '{end}'",
-                f"Give --column '{name}' or --start-column '{start}'",
-            )
     if column and not given.column and _METERS & set(words(column)):
         raise doubt(
             f"Column '{column}' may be a meter that runs on from one failure to the next",

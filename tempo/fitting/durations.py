@@ -75,6 +75,12 @@ class Durations:
         return self.failures + float(self.censored.sum())
 
     @property
+    def first_watched(self) -> float:
+        """The least age that any duration was watched at."""
+        from_new = self.entered.sum() < self.total * (1 - 1e-12)
+        return 0.0 if from_new else float(self.times[self.entered > 0][0])
+
+    @property
     def midpoints(self) -> Floats:
         return (self.times[self.lower] + self.times[self.upper]) / 2
 

@@ -96,6 +96,9 @@ class Fit:
             notes.append(
                 f"{survival[-1]:.0%} of delays outlast the data, and {unseen:.0%} of the mean is extrapolated."
             )
+        if (early := 1 - float(law.survival(np.array([data.first_watched]))[0])) > MUCH_BEYOND:
+            age = f"{data.first_watched:.5g}"
+            notes.append(f"Nothing was watched before age {age}. That {early:.0%} of delays end sooner is a guess.")
         if law is self.law and not self.converged:
             notes.append("EM reached its limit of steps while still gaining. Go on from the saved fit with --initial.")
         return notes

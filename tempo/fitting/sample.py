@@ -6,7 +6,7 @@ import numpy as np
 
 from tempo.arrays import Bools, Floats
 from tempo.errors import InputError, Place
-from tempo.fitting.columns import find_columns
+from tempo.fitting.columns import find_columns, other_durations
 from tempo.fitting.durations import Durations
 from tempo.fitting.lengths import read_lengths
 from tempo.fitting.names import unit_in
@@ -22,6 +22,7 @@ _RANGE = 1e-100, 1e100
 _WIDEST_RATIO = 1e60
 _TOTAL = r"(?:grand |sub-?)?totals?|sum|summe|gesamt|mean|average|avg|median|mt[bt]f|std ?dev"
 _SUMMARY = rf"(?i)(?:{_TOTAL})(?: ?\(.*\)| hours| days| life| time)?:?|.* total"
+_ROUNDING = 0.05  # by which a column may differ from the dates that it was worked out from
 _TOO_MANY_FOR_CHANCE = 5  # values whose sum is another
 
 
@@ -52,6 +53,8 @@ def read_sample(table: Table, given: Columns, all_observed: bool, reading: Readi
     if len(table.names) == 1 and (empty := lines[-1] - lines[0] + 1 - len(lines)) > 0:
         notes.append(f"No value is given in {plural(empty, 'row')} between the others.")
     low, observed, unit = _lower_ends(table, columns, reading, notes)
+    if columns.start_column and not (given.start_column or given.end_column):
+        _refuse_disagreement(table, columns, low, replace(reading, time_unit=unit, data_unit=None))
 
     def ages(column: str, empty: float) -> Floats:
         """With no unit of their own, they have that of the durations."""
@@ -99,6 +102,19 @@ def _lower_ends(
             remedy = "Give start and end columns, or if these are durations, give their unit with --data-unit"
             table.refuse(low > 0, column, "may be a Unix time, not a duration", remedy)
     return low, observed, unit
+
+
+def _refuse_disagreement(table: Table, columns: Columns, spans: Floats, reading: Reading) -> None:
+    for name in other_durations(table, columns):
+        try:
+            values = read_lengths(table, name, reading)[0]
+            agree = ~(np.abs(values - spans) > _ROUNDING * (spans + np.median(spans)))
+        except InputError:  # it cannot be compared, as cycles cannot
+            agree = np.zeros(1)
+        if agree.mean() < 0.9:
+            start, end = columns.start_column, columns.end_column
+            cause = f"The durations may be '{name}', or the time from '{start}' to '{end}', and the two differ"
+            raise InputError(cause, f"Give --column '{name}' or --start-column '{start}'", Place(table.source))
 
 
 def _is_like(table: Table, name: str, start: str) -> bool:

@@ -140,7 +140,8 @@ class Search:
             run = Ascent(self._problem(start.chain.size, fineness), start).advance(_MOST_STEPS)
             start, model = run.model, run.model.scaled(self.unit)
             if structure in ("coxian", "acyclic"):
-                least = 1e-4 * run.problem.tolerance / self.data.total
+                # Whatever entered late had survived so far, so a phase may matter however rarely it is entered.
+                least = 0 if self.data.has_late_entries else 1e-4 * run.problem.tolerance / self.data.total
                 model = structures.without_idle_phases(structures.canonical(model), least)
             log_likelihood = self.data.log_likelihood(model.law())
             if abs(log_likelihood - run.log_likelihood + self._shift) < 50 * run.problem.tolerance:

@@ -89,12 +89,13 @@ def _cut_at_next_start(table: Table, first: str, last: str, start: Floats, end: 
         return end
     machines = [name for name in table.names if MACHINES & set(words(name)) and name not in (first, last)]
     others = [name for name in table.names[:20] if name not in (first, last, *machines)]
-    for name in (*machines, None, *others):
+    for name in machines or [None, *others]:
         group = np.zeros(len(start), int) if name is None else table.cells[name].factorize()[0]
         order = np.lexsort((start, group))
         following, same = np.full(len(start), np.nan), np.diff(group[order]) == 0
         following[order[:-1][same]] = start[order[1:][same]]
-        if not same.any() or (end > following).any() or (start == following).any():
+        is_chance = name in others and 2 * same.sum() < len(same)
+        if is_chance or (end > following).any() or (start == following).any():
             continue
         cut = np.isnan(end) & ~np.isnan(following)
         if gist(first) in BOOTED and gist(last) in FAILED and cut.any():

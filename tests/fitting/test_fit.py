@@ -221,3 +221,12 @@ def test_the_command_writes_a_fit_and_a_plot(tmp_path, caplog):
     assert (law.data_end, law.mean) == (times.max(), printed["mean"])
     assert f"outlast the data, which end at age {times.max():g}" in caplog.text
     assert "Kaplan-Meier" in plot.read_text()
+
+
+def test_units_that_all_entered_late_fit_at_least_as_well_as_an_exponential():
+    random = np.random.default_rng(0)
+    ages = random.pareto(0.7, 40)
+    entry = ages * random.uniform(0.97, 0.999, 40)
+    fit = tempo.fit(ages, entry=entry, phases=3)
+    assert fit.log_likelihood > 40 * np.log(40 / (ages - entry).sum()) - 40
+    assert "Nothing was watched before age" in str(fit)

@@ -40,6 +40,8 @@ SPELLINGS = [
     "host,uptime,failed\na,50 days 00:30:00,1\nb,1d 11h 60m,1\nc,12:00:00,0\n",
     'Startup,Uptime,End\n2024-01-01,"50 days, 00:30:00",failed\n2024-03-01,36:00:00,failed\n2024-04-01,12 h,running\n',
     "name,Hours to date,Serviced,failed\nSeparator 1,1200.5,2024-01-01,1\nDecanter 2,36,,1\nMarine 3,12,,0\n",
+    "start,end,days,event\n2024-01-01,2024-02-20T00:30,50,1\n2024-03-01,2024-03-02 12:00,1.5,1\n"
+    "2024-03-01,2024-03-01 12:00,0.5,0\n",
     "life,unit,failed\n1200.5,hours,1\n1.5,days,1\n720,min,0\n",
     "Commissioned,Failure date,Removed,Repair hours\n2024-01-01,2024-02-20 00:30,2024-02-23,3\n"
     "2024-03-01,2024-03-02 12:00,,4\n2024-03-01,,2024-03-01 12:00,0\n",
@@ -142,7 +144,8 @@ def test_bad_input_is_refused_with_its_row(fit, text, message):
         ("hours,High\n2,50\n4,60\n", "--upper-column", {"upper_column": "none"}, 3),
         ("Entry,hours\n1,10\n2,20\n3,60\n", "--entry-column", {"entry_column": "none"}, 30),
         ("pump,Hour meter\na,2\nb,4\n", "--column", {"column": "Hour meter"}, 3),
-        ("start,end,Run hours\n2024-01-01,2024-01-02,5\n", "--start-column", {"column": "Run hours"}, 5),
+        ("Fitted,Replaced,Hours\n2024-01-01,2024-01-02,5\n", "--start-column", {"column": "Hours"}, 5),
+        ("host,boot,crash\na,2024-01-01,\nb,2024-01-02,2024-01-03\n", "--as-of", {"as_of": "2024-01-04"}, 96),
         ("start,end\n2024-01-01,2024-01-02\n2024-01-01,running\n", "--as-of", {"as_of": "2024-01-03"}, 72),
         ("time,age\n2,50\n4,60\n", "--column", {"column": "time"}, 3),
         ("day,wait\n1,2\n2,4\n", "--column", {"column": "wait"}, 3),
