@@ -38,17 +38,17 @@ class _Outline:
         is_off = np.array([move.kind == Kind.OFF for move in dynamics.moves], bool)[graph.option_moves]
         weights = np.where((self.alive.sum(axis=0) > 1) | bool(kind.levels), _RACING, 0.0)
         np.maximum.at(weights, graph.option_rows, np.where(is_off, _STOPPABLE, _DECIDING))
-        self.weights = [
-            max(
-                weights[alive].max(initial=0),
-                _RACING * bool(clock.transition.keeps_age or clock.transition.initial_age),
-            )
-            * bool(delay_of(clock))
-            for clock, alive in zip(dynamics.clocks, self.alive, strict=True)
-        ]
+        has_memory = np.array([bool(delay_of(clock)) for clock in dynamics.clocks], bool)
+        runs = np.reshape([kind.table(clock.running)[graph.situations] for clock in dynamics.clocks], shape) > 0
+        # While wear stands still, as in a workshop, the choices are about that wear and not about the stay.
+        is_stay = runs & (runs[has_memory].sum(axis=0) == 1) & (self.alive[has_memory].sum(axis=0) > 1)
+        is_stay &= (is_stay == runs).all(axis=1, keepdims=True)
+        most = (self.alive * np.where(is_stay, np.minimum(weights, _RACING), weights)).max(axis=1)
+        is_aged = np.any(kind.ages, axis=0) | np.array([clock.transition.keeps_age for clock in dynamics.clocks], bool)
+        self.weights = np.maximum(most, _RACING * is_aged) * has_memory
 
     def counts(self, level: int) -> Floats:
-        return np.ceil(level * np.array(self.weights)).clip(1)
+        return np.ceil(level * self.weights).clip(1)
 
     def size(self, counts: Floats) -> float:
         return float(np.exp(np.log(counts) @ self.alive).sum())

@@ -14,6 +14,7 @@ _SHARED_COSTS = [
     f"3 * ({_DOWN}) ** 2",
     f"20 * ({_DOWN} >= 2)",
     f"-4 * sqrt({_DOWN})",
+    "6 * (sum(mode[j] == good for j in fleet) < n - 1)",
     "9 * any(mode[j] == working for j in fleet)",
     "-7 * all(mode[j] == good for j in fleet)",
     "25 * (sum((mode[j] == good) / n for j in fleet) < 0.5)",
@@ -53,7 +54,7 @@ def random_fleet(seed):
     wear["after"] = f"exponential(rate={varied('1 / life[i]', 0.4, 0.4)})"
     if maybe(0.5):
         wear["after"] = f"weibull(shape={pick([0.7, 3])}, scale=life[i])"
-        wear |= pick([{}, {}, {"initial_age": 4}, {"paused": f"not ({pick(influences)})"}])
+        wear |= pick([{}, {}, {"initial_age": "2 * i"}, {"paused": f"not ({pick(influences)})"}])
     work = {"after": pick(["exponential(mean=work[i])"] * 3 + ["uniform(low=0, high=2 * work[i])"])}
     work["cost_rate"] = varied(pick([0, 1]), 4)
     finish, repair = step("working", "good", **work), step("failed", "working", cost=varied(2, 9))
@@ -117,8 +118,8 @@ def random_fleet(seed):
 
 def optimum_and_plan(seed):
     domain = random_fleet(seed)
-    plan = tempo.plan(domain, engine="approximate", phases=2, controller="belief", time_limit=5)
-    return tempo.plan(domain, engine="sparse", phases=2, time_limit=5).lower, plan
+    plan = tempo.plan(domain, engine="approximate", phases=2, controller="belief")
+    return tempo.plan(domain, engine="sparse", phases=2).lower, plan
 
 
 if __name__ == "__main__":

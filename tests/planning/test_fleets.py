@@ -9,11 +9,15 @@ import numpy as np
 import pytest
 
 import tempo
+from tempo.compiler.dynamics import dynamics_of
 from tempo.explaining import explain
 from tempo.explaining.fleets import sentences
 from tempo.explaining.occasions import occasions
 from tempo.planning import rehearsal
+from tempo.planning.options import Options
+from tempo.planning.parts import Fleet
 from tests.planning import synthetic_fleets as fleets
+from tests.planning.random_fleets import optimum_and_plan
 
 QUICK = {"engine": "approximate", "controller": "belief"}
 
@@ -237,3 +241,38 @@ def test_errors_in_a_part_are_the_domains(pumps, action, cause):
     pumps["actions"]["extra[p in pumps]"] = action
     with pytest.raises(tempo.InputError, match=cause):
         tempo.plan(tempo.Domain.from_dict(pumps, n=60), engine="approximate")
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_the_bound_holds_on_random_fleets(seed, monkeypatch):
+    monkeypatch.setattr(rehearsal, "_EVENTS", 2000)
+    optimum, policy = optimum_and_plan(seed)
+    assert optimum <= policy.upper
+
+
+def test_members_that_differ_in_age_alone_are_one_kind(pumps):
+    """With a crew for each the bound is the optimum, which under a discount depends on both ages of each pump."""
+    wear = pumps["events"]["wear_out[p in pumps]"]
+    pumps["events"]["leak[p in pumps]"] = wear | {"initial_age": "200 - 60 * p", "cost": 2000}
+    wear["initial_age"] = "50 * p"
+    domain = tempo.Domain.from_dict(pumps | {"objective": "discounted(rate=0.02)"}, n=3, crews=3)
+    policy = tempo.plan(domain, phases=3, **QUICK)
+    assert policy.figures["kinds_of_part"] == 1
+    assert policy.upper == pytest.approx(tempo.plan(domain, engine="sparse", phases=3).model_value, rel=1e-5)
+
+
+def test_a_part_may_watch_several_sums(pumps):
+    pumps["costs"] |= {
+        "shortfall": "6000 * (sum(mode[p] == running for p in pumps) < n - 2) + 20 * stopped ** 2",
+        "call_out": "300 * any(mode[p] == in_repair for p in pumps) + 100 * any(mode[p] == failed for p in pumps)",
+    }
+    fleet = Fleet(dynamics_of(tempo.Domain.from_dict(pumps)), Options())
+    assert len(fleet.kinds[0].levels) == 3  # those that run are known from those that are stopped
+
+
+def test_the_bound_holds_at_a_threshold_on_a_sum_of_fractions():
+    """Nothing ever fails, so the share that runs stays at 1 and the penalty is never paid."""
+    document = dict(fleets.rebooting(0, n=75).source.document)
+    document["constants"] = {"n": 75, "rate[i in fleet]": 0, "work[i in fleet]": 1}
+    document["costs"] = {"penalty": "100 * (sum(up[i] / n for i in fleet) < 1 - 1e-8)"}
+    assert tempo.plan(tempo.Domain.from_dict(document), **QUICK).upper >= 0

@@ -22,7 +22,7 @@ from tempo.engines.approximate.parts import (
     terms,
     with_surroundings,
 )
-from tempo.engines.approximate.signals import Signal, contexts
+from tempo.engines.approximate.signals import Signal, coarsen, contexts
 from tempo.engines.approximate.stocks import within_range, without_draws
 from tempo.engines.approximate.stores import Store
 from tempo.model import expression as ex
@@ -134,12 +134,18 @@ class Coupling:
 
     def _variable_for(self, shares: dict[int, Expr]) -> Expr:
         if (key := frozenset(shares.items())) not in self._pool_of:
-            self._pool_of[key] = ex.variable(len(self.dynamics.variables) + len(self.pools))
             tables = {part: self.table(part, share) for part, share in shares.items()}
-            pool = Signal(shares, tables, np.zeros(0))
-            pool.narrow(*pool.reach)
-            self.pools.append(pool)
+            self._pool_of[key] = self._sum_of(Signal(shares, tables, np.zeros(0)))
         return self._pool_of[key]
+
+    def _sum_of(self, pool: Signal) -> Expr:
+        """The number that run is known from the number that are stopped, so one pool serves for both."""
+        for position, other in enumerate(self.pools, len(self.dynamics.variables)):
+            if (total := pool.rest_of(other)) is not None:
+                return -ex.variable(position) + total
+        pool.narrow(*pool.reach)
+        self.pools.append(pool)
+        return ex.variable(len(self.dynamics.variables) + len(self.pools) - 1)
 
     @property
     def needs_teamwork(self) -> bool:
@@ -196,6 +202,7 @@ class Coupling:
             view.felt = {*pools, *(s for other, s in zip(others, view.signals, strict=False) if other in felt)}
             for other in felt:
                 affects[other].append(number)
+            coarsen(view.signals)
             if contexts(view.signals) > MOST_CONTEXTS:
                 names = wording.listing([self.parts[other].name for other in others], 4) or "sums over the fleet"
                 raise Unsplittable(

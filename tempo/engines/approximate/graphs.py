@@ -1,10 +1,11 @@
 """The phase model of one kind of part, as plain arrays."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tempo.arrays import Bools, Floats, Ints
+from tempo.compiler.dynamics import evaluator
 from tempo.compiler.factored import Phases, compile_mdp
 from tempo.engines.approximate.local import SIGNAL, PartKind
 from tempo.engines.approximate.parts import Unsplittable, strides
@@ -48,10 +49,35 @@ class PartGraph:
         return ours, level[self.shifts.sources[ours]], level[self.shifts.targets[ours]]
 
 
+def _first_phases(kind: PartKind, laws: Phases) -> dict[int, Floats]:
+    """For the clocks whose ages differ between the members, each member's chances of starting in each phase."""
+    ages, at_start = np.array(kind.ages), evaluator(kind.dynamics.initial)
+    return {
+        number: law.phase_at(ages[:, number])
+        for number, (clock, law) in enumerate(zip(kind.dynamics.clocks, laws, strict=True))
+        if law and len(law) > 1 and np.ptp(ages[:, number]) and at_start(clock.alive)
+    }
+
+
+def _start(kind: PartKind, laws: Phases, found: Exploration, phases: Ints) -> Floats:
+    """The exploration draws each clock's first phase on its own, but the ages of one member belong together."""
+    start, odds = np.zeros(len(phases)), np.ones((len(kind.members), len(found.start)))
+    for clock, chances in _first_phases(kind, laws).items():
+        own = chances[:, phases[: len(found.start), clock]]
+        odds *= own / own.mean(axis=0)
+    start[: len(found.start)] = found.start * odds.mean(axis=0)
+    return start
+
+
 def explore_part(kind: PartKind, laws: Phases) -> Exploration:
     """Alone, a part reaches only states that it reaches in the fleet, so its errors are the domain's."""
+    mdp = compile_mdp(kind.dynamics, laws)
+    slots = list(mdp.slots)
+    for clock, chances in _first_phases(kind, laws).items():
+        slot, mean = mdp.phase_slots[clock] or 0, chances.mean(axis=0)
+        slots[slot] = replace(slots[slot], start={phase: mean[phase] for phase in np.flatnonzero(mean).tolist()})
     try:
-        return explore(compile_mdp(kind.dynamics, laws))
+        return explore(replace(mdp, slots=tuple(slots)))
     except InputError as error:
         if not kind.levels:
             raise
@@ -88,7 +114,7 @@ def part_graph(kind: PartKind, found: Exploration, laws: Phases) -> PartGraph:
         phases,
         graph.status == WAITS,
         graph.reward_rate.copy(),
-        np.append(found.start, np.zeros(len(rows) - len(found.start))),
+        _start(kind, laws, found, phases),
         Edges(np.repeat(rows, np.diff(graph.first_jump)), graph.target.astype(int), graph.numbers[graph.rate]),
         chooser[is_first],
         move[is_first],

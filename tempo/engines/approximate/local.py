@@ -35,6 +35,7 @@ class PartKind:
     levels: tuple[int, ...]  # how many each signal has
     plain_levels: tuple[int, ...]  # the same with a neighbour's switches off, which are the first so many
     members: list[int] = field(default_factory=list)
+    ages: list[list[float]] = field(default_factory=list)  # of each member's clocks at the start
 
     @cached_property
     def digits(self) -> list[int]:
@@ -104,7 +105,8 @@ def find_kinds(coupling: Coupling, unfinished: Sequence[Expr]) -> list[PartKind]
         private, joint, counted = (ex.total(map(rename, terms)) for terms in (view.private, view.joint, view.counted))
         limited = tuple(rename(limit.shares.get(number, ex.ZERO)) for limit in coupling.limits)
         key = (
-            *(replace(member, index=()) for member in (*variables, *transitions)),
+            *(replace(variable, index=()) for variable in variables),
+            *(replace(t, index=(), initial_age=t.initial_age * t.is_action) for t in transitions),
             *(private, joint, counted, rename(unfinished[number]), limited),
             # Two pools may look alike from within, and yet have different prices or levels.
             *(
@@ -138,6 +140,7 @@ def find_kinds(coupling: Coupling, unfinished: Sequence[Expr]) -> list[PartKind]
             plain = tuple(count >> bits for count, bits in zip(levels, switches, strict=True))
             kinds[key] = PartKind(Dynamics(domain), joint, counted, rename(unfinished[number]), limited, levels, plain)
         kinds[key].members.append(number)
+        kinds[key].ages.append([t.initial_age for t in transitions if t.delay is not None])
     return list(kinds.values())
 
 

@@ -5,7 +5,7 @@ such as the number of stopped pumps.
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
@@ -14,7 +14,7 @@ import numpy as np
 from tempo.arrays import Floats, Ints
 from tempo.model.expression import Expr
 
-MOST_LEVELS = 12
+_MOST_LEVELS, _LEAST_LEVELS, _USUAL_CONTEXTS = 12, 4, 150
 _MOST_VALUES = 20_000
 
 
@@ -28,6 +28,7 @@ class Signal:
     variables: tuple[int, ...] | None = None  # of a neighbour, those that the levels number; None for a pool
     codes: Ints | None = None  # of a store, whose levels each stand for several states: one of those
     is_of_a_store: bool = False
+    most_levels: int = _MOST_LEVELS
     terms: list[Expr] = field(default_factory=list)  # of the reward, those that read this pool and nothing else
 
     @cached_property
@@ -56,8 +57,15 @@ class Signal:
         """More than what adding the shares in another order can change."""
         return 0.0 if self.is_whole else 1e-9 * sum(np.abs(table).max() for table in self.tables.values())
 
+    def rest_of(self, other: "Signal") -> float | None:
+        """The constant that two pools of whole numbers add up to, if they do."""
+        if self.tables.keys() != other.tables.keys() or other.is_of_a_store or not (self.is_whole and other.is_whole):
+            return None
+        sums = [table + other.tables[part] for part, table in self.tables.items()]
+        return None if any(np.ptp(each) for each in sums) else float(sum(each[0] for each in sums))
+
     def narrow(self, low: float, high: float) -> None:
-        levels = np.linspace(low, high, MOST_LEVELS)
+        levels = np.linspace(low, high, self.most_levels)
         self.levels = np.unique(levels.round() if self.is_whole else levels)
 
     def values(self) -> Floats | None:
@@ -73,3 +81,14 @@ class Signal:
 
 def contexts(signals: Iterable[Signal]) -> int:
     return math.prod(len(signal.levels) for signal in signals)
+
+
+def coarsen(signals: Sequence[Signal]) -> None:
+    """A part that watches several pools sees fewer levels of each."""
+    pools = [signal for signal in signals if signal.variables is None and not signal.is_of_a_store]
+    while pools and contexts(signals) > _USUAL_CONTEXTS:
+        finest = max(pools, key=lambda pool: len(pool.levels))
+        if len(finest.levels) <= _LEAST_LEVELS:
+            return
+        finest.most_levels = len(finest.levels) - 1
+        finest.narrow(*finest.reach)
