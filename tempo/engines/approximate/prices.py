@@ -108,16 +108,18 @@ def why_no_bound(coupling: Coupling) -> str:
         return "the length of a run is not known in advance"
     forced = {move.transition.name for move in dynamics.of_kind(Kind.FORCED)}
     for number, (part, view) in enumerate(zip(coupling.parts, coupling.views, strict=True)):
-        read = {*(signal for signal in view.felt if signal.variables is None), *coupling.reads(view.counted)[1]}
-        if read and (len(view.signals) > 1 or not view.signals[0].is_exact):
+        pools = {*(signal for signal in view.felt if signal.variables is None), *coupling.reads(view.counted)[1]}
+        if not all(pool.is_exact for pool in pools):
             return "its parts depend on a sum over the fleet that is modelled only roughly"
         transitions = [dynamics.domain.transitions[at] for at in part.transitions]
         if view.felt and any(transition.name in forced for transition in transitions):
             return "parts that depend on each other have events without a delay"
-        # A draw changes a part and its signal at once. In two steps, a clock might be lost in between.
-        read_by_clocks = ex.reads(*(each for t in transitions if t.delay is not None for each in (t.when, t.paused)))
-        if any(store.part.stocks & read_by_clocks for store in coupling.stores.values() if store.number != number):
-            return "a stock starts or stops the clocks of other parts"
+        # A part's model has one thing change at a time, and might lose a clock between two that truly change at once.
+        conditions = (each for t in transitions if t.delay is not None for each in (t.when, t.paused))
+        has_copy = any(coupling.owner[variable] != number for variable in part.variables)
+        draws = any(number in store.customers for store in coupling.stores.values())
+        if (draws or (pools and (has_copy or len(view.signals) > 1))) and ex.reads(*conditions) - set(part.variables):
+            return "parts that share a stock or a sum also start or stop each other's clocks"
     if any(pool.terms and _tabulated(coupling, pool) is None for pool in coupling.pools):
         return "a shared cost depends on a sum with too many values, or is undefined for some"
     return ""
