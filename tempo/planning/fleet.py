@@ -30,7 +30,7 @@ _SLIGHT_DISCOUNT = 1e-5  # over the longest delay, where it stands in for the av
 _DISCOUNT_TO_THE_END = 0.05  # over the longest delays of all parts in turn, where it stands in for the total
 _RUNG = 0.05  # the price at which the ladder turns logarithmic, as a share of what a resource earns
 _ROUNDS, _ROUNDS_WITH_STORES, _MOST_REFOCUSINGS, _ECHOES, _BARGAINS = 4, 2, 4, 3, 4
-_CAUTION, _CAUTIONS = 0.5, 5  # the first weight of a shortage in a store's model, and how many more are tried
+_CAUTION, _CAUTIONS = 0.5, 6  # the first weight of a shortage in a store's model, and how many more are tried
 
 
 class _Setting:
@@ -158,16 +158,24 @@ def _rounds(fleet: Fleet) -> tuple[_Setting, _Round, Tolls, Rehearsal]:
 
 def _best_caution(setting: _Setting, tolls: Tolls, rehearsal: Rehearsal) -> Tolls:
     """A store's model does not know how far work can be put off, so simulation finds the weight of a shortage."""
-    scores = {0.0: (float(rehearsal.scores(tolls.policy).mean()), tolls)}
-    best, step = 0.0, -1.0
+    plans, scores = {0.0: tolls}, {0.0: float(rehearsal.scores(tolls.policy).mean())}
     for _ in range(_CAUTIONS):
-        while best + step in scores:
-            step = -step if best - step not in scores else step / 2
-        setting.caution = _CAUTION * 2 ** (best + step)
-        other = replace(tolls, draft=_Round(setting).draft)
-        scores[best + step] = float(rehearsal.scores(other.policy).mean()), other
-        best = max(scores, key=lambda key: scores[key][0])
-    return scores[best][1]
+        setting.caution = _CAUTION * 2 ** (power := _next_to_try(scores))
+        plans[power] = replace(tolls, draft=_Round(setting).draft)
+        scores[power] = float(rehearsal.scores(plans[power].policy).mean())
+    return plans[max(scores, key=scores.__getitem__)]
+
+
+def _next_to_try(scores: dict[float, float]) -> float:
+    """Outwards while the best lies at an end, and then into the wider gap beside it. Many points may share the best."""
+    points = sorted(scores)
+    best = [place for place, point in enumerate(points) if scores[point] == max(scores.values())]
+    stride = max(1.0, (points[-1] - points[0]) / 2)
+    ends = [points[0] - stride] * (best[0] == 0) + [points[-1] + stride] * (best[-1] == len(points) - 1)
+    if ends:
+        return min(ends, key=abs)
+    low, high = max(points[best[0] - 1 : best[0] + 1], points[best[-1] : best[-1] + 2], key=np.ptp)
+    return (low + high) / 2
 
 
 def plan_fleet(fleet: Fleet) -> Policy:

@@ -98,6 +98,12 @@ def random_fleet(seed):
         delivery = {"when": "spares < 2", "after": "exponential(mean=3)", "do": "spares += 1", "cost": pick([0, 4])}
         pick([others, orders])["deliver"] = delivery
 
+    if maybe(0.15):
+        state["here"], orders["call"] = False, {"when": "not here", "do": "here = true", "cost": 8}
+        others["leave"] = {"when": "here", "after": "exponential(mean=2)", "do": "here = false"}
+        for action in actions.values():
+            action["when"] += " and here"
+
     def for_all(families):
         return {f"{name}[i in fleet]": content for name, content in families.items()}
 

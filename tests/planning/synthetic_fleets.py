@@ -21,6 +21,10 @@ def _domain(name, seed, n, resources, ranges, **sections):
     )
 
 
+def _extended(document, changes):
+    return tempo.Domain.from_dict({**document, **{key: document[key] | more for key, more in changes.items()}})
+
+
 def _each(**families):
     return {f"{name}[i in fleet]": content for name, content in families.items()}
 
@@ -135,7 +139,24 @@ def stocked(seed, n=5):
         "events": {"delivery": delivery},
         "actions": actions | {"order": order},
     }
-    return tempo.Domain.from_dict({**document, **{key: document[key] | more for key, more in changes.items()}})
+    return _extended(document, changes)
+
+
+def chartering(seed, n=6):
+    """Nothing is mended unless a vessel has been called out, and it is paid for until it is released."""
+    document = _rebooting("chartering", seed, n, "rate[i] / 5", "exponential(mean=work[i])", {}).source.document
+    ((name, reboot),) = document["actions"].items()
+    changes = {
+        "state": {"vessel": {"values": ["away", "coming", "here"], "initial": "away"}},
+        "costs": {"hire": "12 * (vessel == here)"},
+        "events": {"arrival": {"when": "vessel == coming", "after": "exponential(mean=2)", "do": "vessel = here"}},
+        "actions": {
+            name: reboot | {"when": "not up[i] and vessel == here"},
+            "call": {"when": "vessel == away", "do": "vessel = coming", "cost": 60},
+            "release": {"when": "vessel == here", "do": "vessel = away"},
+        },
+    }
+    return _extended(document, changes)
 
 
 def jobs(seed, n=6):
@@ -151,4 +172,4 @@ def jobs(seed, n=6):
     )
 
 
-SHAPES = [wearing, rebooting, ring, loaded, two_resources, outsourcing, penalized, stocked, jobs]
+SHAPES = [wearing, rebooting, ring, loaded, two_resources, outsourcing, penalized, stocked, chartering, jobs]

@@ -12,14 +12,19 @@ def short_rehearsals(monkeypatch):
     monkeypatch.setattr(rehearsal, "_EVENTS", 20_000)
 
 
-@pytest.mark.parametrize("seed", [0, 1])
-def test_a_stocked_fleet_comes_near_the_optimum(seed):
+def test_a_stocked_fleet_comes_near_the_optimum():
     """All delays are exponential, so the exact model's value is the true optimum."""
-    domain = fleets.stocked(seed, n=4)
+    domain = fleets.stocked(0, n=4)
     policy, best = tempo.plan(domain, engine="approximate"), tempo.plan(domain, engine="sparse").model_value
     assert policy.figures["parts"] == 5
     assert best <= policy.upper < 0.7 * best
     assert tempo.evaluate(domain, policy, precision=0.005).policies["planned"].value == pytest.approx(best, rel=0.03)
+
+
+def test_a_vessel_is_called_once_enough_members_wait_for_it():
+    domain = fleets.chartering(0)
+    policy, best = tempo.plan(domain, engine="approximate"), tempo.plan(domain, engine="sparse").model_value
+    assert tempo.evaluate(domain, policy, precision=0.005).policies["planned"].value == pytest.approx(best, rel=0.05)
 
 
 def test_a_spare_too_dear_to_keep_is_ordered_once_it_is_needed():

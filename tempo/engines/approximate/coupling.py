@@ -16,6 +16,7 @@ from tempo.engines.approximate.parts import (
     Unsplittable,
     expressions,
     find_parts,
+    owners,
     sizes,
     strides,
     tabulate,
@@ -51,8 +52,7 @@ class Coupling:
 
     def __init__(self, dynamics: Dynamics) -> None:
         self.dynamics, parts = dynamics, find_parts(dynamics)
-        self.owner = {variable: number for number, part in enumerate(parts) for variable in part.variables}
-        self.doer = {position: number for number, part in enumerate(parts) for position in part.transitions}
+        self.owner, self.doer = owners(parts)
         self.parts, self._surroundings = with_surroundings(dynamics, parts)
         self.views = [View() for _ in self.parts]
         self.pools: list[Signal] = []
@@ -92,16 +92,16 @@ class Coupling:
         return store
 
     def _limits(self) -> Iterator[Limit]:
-        dynamics, owners = self.dynamics, self.doer
+        dynamics, doer = self.dynamics, self.doer
         for condition in dict.fromkeys(each for action in dynamics.domain.actions for each in conjuncts(action.when)):
             variables, pools = self.reads([pooled := self.pooled(condition)])
             if variables or len(pools) != 1 or not all(share.boolean for share in pools[0].shares.values()):
                 continue
             shares, position = pools[0].shares, len(dynamics.variables) + self.pools.index(pools[0])
-            users = {owners[at] for at, t in enumerate(dynamics.domain.transitions) if condition in conjuncts(t.when)}
+            users = {doer[at] for at, t in enumerate(dynamics.domain.transitions) if condition in conjuncts(t.when)}
             is_own = users <= shares.keys() and not any(self.parts[part].stocks for part in shares)
             units = units_allowed(pooled, position, len(shares)) if is_own else None
-            if units is not None and is_kept(limit := Limit(condition, shares, units), dynamics, owners):
+            if units is not None and is_kept(limit := Limit(condition, shares, units), dynamics, doer):
                 yield limit
 
     @property
@@ -113,9 +113,9 @@ class Coupling:
         """With each sum, `any` or `all` over at least so many parts written in terms of a pool."""
         done = self._pooled[least]
         for node in ex.walk([root], done):
-            owners = {self.owner[node.value]} if node.op == ops.VARIABLE else {self._sole[arg] for arg in node.args}
-            owners.discard(None)
-            self._sole[node] = _SEVERAL if len(owners) > 1 else next(iter(owners), None)
+            parts = {self.owner[node.value]} if node.op == ops.VARIABLE else {self._sole[arg] for arg in node.args}
+            parts.discard(None)
+            self._sole[node] = _SEVERAL if len(parts) > 1 else next(iter(parts), None)
             done[node] = self._pool(node, least) if self._sole[node] == _SEVERAL else node
         return done[root]
 
@@ -170,8 +170,8 @@ class Coupling:
 
     def _share_out(self, summands: list[Expr]) -> None:
         seen = [self.reads([term]) for term in summands]
-        owners = [{self.owner[variable] for variable in variables} for variables, _ in seen]
-        named = [sorted(parts - self._surroundings or parts) for parts in owners]
+        involved = [{self.owner[variable] for variable in variables} for variables, _ in seen]
+        named = [sorted(parts - self._surroundings or parts) for parts in involved]
         joint_terms = Counter(part for parts in named if len(parts) > 1 for part in parts)
         pooled_terms = Counter(pool for _, pools in seen for pool in pools)
         for term, parts, (_, pools) in zip(summands, named, seen, strict=True):

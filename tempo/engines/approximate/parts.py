@@ -13,7 +13,7 @@ from tempo import operators as ops
 from tempo import wording
 from tempo.arrays import Floats
 from tempo.compiler.dynamics import Dynamics, evaluator
-from tempo.engines.approximate.stocks import find_stocks, written
+from tempo.engines.approximate.stocks import find_gates, find_stocks, written
 from tempo.errors import LimitError
 from tempo.model import expression as ex
 from tempo.model.domain import Member, Transition, Variable
@@ -158,7 +158,8 @@ def find_parts(dynamics: Dynamics) -> list[Part]:
     offset, transitions = len(dynamics.variables), dynamics.domain.transitions
     groups = _by_writing(dynamics, set(), set())
     crowded = {i for i in range(offset) if groups.states[groups.find(i)] > _MOST_OF_A_MEMBER}
-    stocks, drawing = find_stocks(dynamics, crowded if dynamics.domain.objective.kind != "total" else ())
+    has_stores = dynamics.domain.objective.kind != "total"
+    stocks, drawing = find_stocks(dynamics, crowded if has_stores else ())
     groups = _by_writing(dynamics, stocks, drawing) if stocks else groups
     links = []
     for position, transition in enumerate(transitions):
@@ -186,7 +187,16 @@ def find_parts(dynamics: Dynamics) -> list[Part]:
     for leader, part in zip(found, parts, strict=True):
         if groups.states[leader] > MOST_OWN_STATES:
             raise Unsplittable(_why_so_large(dynamics, part))
-    return parts
+    gates = find_gates(dynamics, *owners(parts)) if has_stores else set()
+    return [replace(part, stocks=part.stocks or frozenset(gates.intersection(part.variables))) for part in parts]
+
+
+def owners(parts: Sequence[Part]) -> tuple[dict[int, int], dict[int, int]]:
+    """The part of each variable, and of each transition."""
+    return (
+        {variable: number for number, part in enumerate(parts) for variable in part.variables},
+        {position: number for number, part in enumerate(parts) for position in part.transitions},
+    )
 
 
 def with_surroundings(dynamics: Dynamics, parts: Sequence[Part]) -> tuple[list[Part], set[int]]:
@@ -196,7 +206,7 @@ def with_surroundings(dynamics: Dynamics, parts: Sequence[Part]) -> tuple[list[P
     """
     transitions, found, shared = dynamics.domain.transitions, list(parts), set[int]()
     acting = [number for number, part in enumerate(parts) if any(transitions[at].is_action for at in part.transitions)]
-    owner = {variable: number for number, part in enumerate(parts) for variable in part.variables}
+    owner = owners(parts)[0]
     seen = [
         {owner[i] for at in part.transitions for i in ex.reads(*expressions(transitions[at]))} - {number}
         for number, part in enumerate(parts)

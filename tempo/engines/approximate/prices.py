@@ -19,6 +19,7 @@ from tempo.engines.approximate.coupling import Coupling
 from tempo.engines.approximate.parts import Unsplittable
 from tempo.engines.approximate.signals import Signal
 from tempo.engines.approximate.stack import Solution, Stack
+from tempo.engines.approximate.stocks import written
 from tempo.engines.approximate.trade import Trade
 from tempo.model import expression as ex
 
@@ -117,7 +118,7 @@ def why_no_bound(coupling: Coupling) -> str:
         # A part's model has one thing change at a time, and might lose a clock between two that truly change at once.
         conditions = (each for t in transitions if t.delay is not None for each in (t.when, t.paused))
         has_copy = any(coupling.owner[variable] != number for variable in part.variables)
-        draws = any(number in store.customers for store in coupling.stores.values())
+        draws = any(written(transition) - set(part.variables) for transition in transitions)
         if (draws or (pools and (has_copy or len(view.signals) > 1))) and ex.reads(*conditions) - set(part.variables):
             return "parts that share a stock or a sum also start or stop each other's clocks"
     if any(pool.terms and _tabulated(coupling, pool) is None for pool in coupling.pools):

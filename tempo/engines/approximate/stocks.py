@@ -2,10 +2,11 @@
 
 A stock is put in a part of its own, its store, with whatever orders and delivers it. What a member does to it is a
 draw, even if it puts something back. The members' models leave the draws out, and the store's has them come at random.
+A gate, such as a vessel on hire, is a store too. Members wait for it, but their draws take nothing.
 """
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Sequence, Set
+from collections.abc import Container, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass, replace
 
 from tempo import operators as ops
@@ -24,6 +25,10 @@ class Draw:
 
     guard: Expr
     assignments: tuple[Assignment, ...]
+
+    @property
+    def is_real(self) -> bool:
+        return bool(self.assignments) or self.guard is not ex.TRUE
 
     def taken(self, variables: Sequence[Variable], position: int) -> Expr:
         """By how much it lowers a variable."""
@@ -61,6 +66,23 @@ def find_stocks(dynamics: Dynamics, among: Container[int]) -> tuple[set[int], se
     effects = [a for at in drawing for draw in draws_of(transitions[at], stocks, stocks) for a in draw.assignments]
     is_apart = ex.reads(*(each for a in effects for each in (a.value, a.condition))) <= stocks
     return (stocks, drawing) if is_apart else (set(), set())
+
+
+def find_gates(dynamics: Dynamics, owner: Mapping[int, int], doer: Mapping[int, int]) -> set[int]:
+    """The variables by which the actions of one part let many others work, as when a vessel is called out."""
+    transitions, waiting, read = dynamics.domain.transitions, defaultdict(set), defaultdict[int, set[int]](set)
+    for position, transition in enumerate(transitions):
+        for variables in map(ex.reads, conjuncts(transition.when) if is_work(transition) else ()):
+            if len(parts := {owner[variable] for variable in variables}) == 1 and doer[position] not in parts:
+                waiting[part := parts.pop()].add(doer[position])
+                read[part] |= variables
+    acting = {doer[position] for position, transition in enumerate(transitions) if transition.is_action}
+    return set().union(*(read[part] for part in acting if len(waiting[part]) >= _LEAST_CUSTOMERS))
+
+
+def is_work(transition: Transition) -> bool:
+    """Unlike wear, work that must wait is made up for as soon as it can be."""
+    return transition.is_action or transition.delay is None
 
 
 def draws_of(transition: Transition, stocks: Set[int], store: Set[int]) -> Iterator[Draw]:

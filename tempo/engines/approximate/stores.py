@@ -7,7 +7,7 @@ import numpy as np
 from tempo.compiler.dynamics import Dynamics
 from tempo.engines.approximate.parts import Part, sizes, strides, tabulate
 from tempo.engines.approximate.signals import Signal
-from tempo.engines.approximate.stocks import Draw, draws_of, written
+from tempo.engines.approximate.stocks import Draw, draws_of, is_work, written
 from tempo.model import expression as ex
 from tempo.model.domain import Transition
 from tempo.model.expression import Expr
@@ -36,11 +36,9 @@ class Store:
         self.draws_of = {  # for each outcome
             at: tuple(draws_of(transition, part.stocks, own))
             for at, transition in others.items()
-            if written(transition) & part.stocks
+            if written(transition) & part.stocks or (is_work(transition) and ex.reads(transition.when) & own)
         }
-        self.draws: list[Draw] = list(
-            dict.fromkeys(d for each in self.draws_of.values() for d in each if d.assignments)
-        )
+        self.draws: list[Draw] = list(dict.fromkeys(d for each in self.draws_of.values() for d in each if d.is_real))
         self.customers = dict.fromkeys(doers[at] for at in self.draws_of)
         self.stocks = sorted(part.stocks)
         taken = [draw.taken(self.variables, stock) for draw in self.draws for stock in self.stocks]

@@ -60,7 +60,7 @@ class Trade:
         at_of = dict(zip((transition.name for transition in kind.dynamics.domain.transitions), positions, strict=False))
         for role, move in enumerate(kind.dynamics.moves):
             draws = store.draws_of.get(at_of.get(move.transition.name, -1), ()) if move.kind < Kind.ON else ()
-            for branch in (branch for branch in move.branches if draws and draws[branch.outcome].assignments):
+            for branch in (branch for branch in move.branches if draws and draws[branch.outcome].is_real):
                 chances = kind.table(branch.probability)[graph.situations]
                 rates, counts = np.zeros(len(graph)), chances[graph.option_rows] * (graph.option_moves == role)
                 if move.clock is not None:
@@ -156,7 +156,6 @@ class Trade:
             graph, first = self.graphs[way.kind], stack.first_options[way.kind]
             flow = np.bincount(graph.option_rows, way.counts * taken[first : first + len(way.counts)], len(graph))
             flow = flow + times[stack.span(way.kind)] * way.rates
-            demand[way.draw] += flow.sum()
             flows.append(flow.sum())
             stride = graph.kind.own_states * strides(graph.kind.levels)[self.slots[way.kind]]
             steps = np.arange(len(surcharges)) - self._levels(way.kind)[:, None]
@@ -166,6 +165,9 @@ class Trade:
         if not self.turns:
             self._find_needy(stack, rewards, solution, times, flows)
         self.turns += 1
+        for number, way in enumerate(self.ways):  # work that only takes its chance at a gate leaves no trace there
+            flows[number] *= bool(self.store.draws[way.draw].assignments) or number in self._needy
+            demand[way.draw] += flows[number]
         weight = max(1 / self.turns, _LEAST_WEIGHT)
         self.demand += weight * (demand - self.demand)
         self.surcharges += weight * (surcharges - self.surcharges)
