@@ -15,6 +15,7 @@ from tempo.execution import world
 from tempo.execution.driver import Driver
 from tempo.execution.gauges import Gauge, as_sampled, gauges_of
 from tempo.execution.live import Live
+from tempo.execution.races import lost_races
 from tempo.execution.reasons import ages_in_words, reason_to_act, step_in_words
 from tempo.execution.situation import situation
 from tempo.model.domain import Value
@@ -151,6 +152,7 @@ def look_out(live: Live, gauges: Sequence[Gauge], is_strict: bool = False) -> Ou
     while not live.ended:
         if not isinstance(choice, Act):
             outlook.on, outlook.review = switched_on(live), choice.until - start
+            outlook.notes = tuple(lost_races(live, outlook.steps)) if outlook.steps else ()
             _explain_waiting(live, gauges, outlook, choice.until)
             return outlook
         move = dynamics.moves[choice.action]

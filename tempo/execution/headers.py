@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from tempo.compiler.dynamics import Clock, Dynamics
+from tempo.compiler.dynamics import Dynamics
+from tempo.execution.races import is_work
 from tempo.model.domain import Index, Member
 from tempo.tables import words
 from tempo.units import unit_named
@@ -34,11 +35,6 @@ class Meaning:
             clock, unit = self.family or "the clock that runs", self.unit or time_unit
             return f"the start of {clock}" if self.is_date else f"the age of {clock}" + f" (unit: {unit})" * bool(unit)
         return f"whether {self.family} is on" if self.kind == "switch" else str(self.family)
-
-
-def is_work(clock: Clock) -> bool:
-    """Work is what is chosen or holds a resource. Other clocks, such as wear, run by themselves."""
-    return bool(clock.transition.uses) or clock.transition.is_action
 
 
 class Names:

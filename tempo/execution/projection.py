@@ -19,8 +19,8 @@ from tempo.compiler.dynamics import Dynamics, Kind, Move, evaluator
 from tempo.execution import world
 from tempo.execution.decision import possible_branches
 from tempo.execution.driver import Driver
-from tempo.execution.headers import is_work
 from tempo.execution.live import Live
+from tempo.execution.races import is_work
 from tempo.execution.situation import situation
 from tempo.model.domain import Index, Member, Value
 from tempo.progress import checkpoint

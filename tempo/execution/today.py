@@ -16,8 +16,9 @@ from tempo.delays.laws import Fixed
 from tempo.errors import InputError, Place
 from tempo.execution.cells import choices_for, time_units, truth, value_of
 from tempo.execution.columns import IGNORE, KNOWN_WORDS, Column, check_choices, columns_of
-from tempo.execution.headers import Names, is_work, tells_of
+from tempo.execution.headers import Names, tells_of
 from tempo.execution.policy import Policy
+from tempo.execution.races import is_work
 from tempo.execution.situation import situation
 from tempo.execution.work_list import UNREAD
 from tempo.files import PathLike

@@ -66,11 +66,13 @@ class Advice:
     curves: tuple[ThresholdCurve, ...] = ()
     notes: tuple[str, ...] = ()
     occasions: tuple[Occasion, ...] = ()  # of an approximate plan
+    baseline: str | None = None  # whose rules these are, if they are the user's own
 
     def to_json(self) -> dict[str, Any]:
         return {
             "sentences": list(self.sentences),
             "rules": None if self.rules is None else dict(self.rules),
+            "baseline": self.baseline,
             "is_whole": self.is_whole,
             "simplifying_cost": asdict(self.simplifying_cost) if self.simplifying_cost else None,
             "curves": [curve.to_json() for curve in self.curves],

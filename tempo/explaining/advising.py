@@ -113,7 +113,7 @@ def _explain(policy: Policy, evaluation: Evaluation, seed: int) -> Advice:
     if (name := evaluation.best_baseline) and (theirs := trials.of_baseline(name)) is not None:
         own = Standing.of(theirs, trials, evaluation)
         if not own.is_far():
-            return _own_rules(name, replace(own, lead=None))
+            return _own_rules(name, own)
     failures = [] if standing else [*chooser.trials.failures, *trials.failures]
     reason = "No short list of rules was found that can stand in for the plan."
     return _no_rules(reason, *(f"The last list that was tried failed. {failure.cause}." for failure in failures[-1:]))
@@ -128,8 +128,9 @@ def _own_rules(baseline: str, standing: Standing) -> Advice:
         for action, condition in rules.items()
     )
     origin = f"These are the rules of your baseline {baseline}: no better short list was found."
-    notes = *[_IN_ORDER] * (len(rules) > 1), origin, standing.note()
-    return Advice(sentences or ("never act.",), rules, simplifying_cost=standing.loss, notes=notes)
+    worse = f" They do worse than the plan by {standing.amount}. `tempo decide` follows the plan."
+    notes = *[_IN_ORDER] * (len(rules) > 1), origin + worse * standing.is_behind
+    return Advice(sentences or ("never act.",), rules, simplifying_cost=standing.loss, notes=notes, baseline=baseline)
 
 
 def _as_text(condition: object) -> str:

@@ -27,8 +27,13 @@ class Standing:
         lead = None if theirs is None else difference(values, theirs)
         return Standing(trials.policy.domain, float(plan.mean()), difference(plan, values), baseline, lead)
 
-    def _amount(self, gap: Interval) -> str:
-        return amount_of(gap, self.plan_value, self.domain)
+    @property
+    def amount(self) -> str:
+        return amount_of(self.loss, self.plan_value, self.domain)
+
+    @property
+    def is_behind(self) -> bool:
+        return self.loss.low > 0 and not is_rounding(self.loss, self.plan_value)
 
     def is_outdone(self, negligible: float) -> bool:
         return self.lead is not None and -self.lead.high > negligible
@@ -46,10 +51,10 @@ class Standing:
         if is_rounding(self.loss, self.plan_value):
             return "These rules do as well as the full plan."
         if self.loss.high < 0:
-            return f"These rules simplify the plan, and do better than it, by {self._amount(self.loss)}."
+            return f"These rules simplify the plan, and do better than it, by {self.amount}."
         if self.loss.low <= 0:
             return "These rules do as well as the full plan, as far as simulation can tell."
-        worse = f"These rules simplify the plan, and do worse than it by {self._amount(self.loss)}."
+        worse = f"These rules simplify the plan, and do worse than it by {self.amount}."
         return f"{worse}{self._beside_baseline()} `tempo decide` follows the plan."
 
     def _beside_baseline(self) -> str:

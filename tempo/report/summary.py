@@ -28,7 +28,7 @@ def summary(policy: Policy, evaluation: Evaluation, advice: Advice) -> str:
     words = textwrap.indent(str(advice), "  ")
     lead = [f"Advice:\n{words}", evaluation.verdict()]
     if evaluation.is_beaten:
-        lead = [evaluation.verdict(), f"For comparison, the plan is:\n{words}"]
+        lead = [evaluation.verdict(), lead[0] if advice.baseline else f"For comparison, the plan is:\n{words}"]
     if not policy.is_exact:
         model = (
             f"Model: {policy.parts_in_words()}, planned in {policy.seconds:.1f} s on the approximate engine.\n"

@@ -218,3 +218,24 @@ def test_a_free_way_to_the_end_is_taken(engine):
     policy = tempo.plan(tempo.Domain.from_dict(document), engine=engine)
     assert (policy.decide().take, policy.decide().on) == ([], ["finish"])
     assert policy.decide(on="finish").advice == "Now: leave finish on, and wait."
+
+
+def test_work_that_a_deadline_will_cut_short_is_pointed_out():
+    document = {
+        "state": {"ok": True},
+        "events": {
+            "expire": {"when": "ok", "after": "fixed(10)", "do": "ok = false", "cost": 100},
+            "recover": {"when": "not ok", "after": "exponential(mean=1)", "do": "ok = true"},
+        },
+        "actions": {"renew": {"when": "ok", "after": "fixed(2)", "cost_rate": 3, "restarts": "expire"}},
+        "objective": "average",
+    }
+    policy = tempo.plan(tempo.Domain.from_dict(document), phases=12, controller="belief")
+    just_in_time, late = (policy.decide(ages={"expire": age}) for age in (8, 8.1))
+    assert just_in_time.on == late.on == ["renew"] and not just_in_time.warnings
+    assert "too late for renew" in late.warnings[0] and "within 1.9 time units" in late.warnings[0]
+
+
+def test_busy_crews_are_given_as_the_reason_to_wait(bundled):
+    policy = tempo.plan(bundled("pumps", n=2, crews=1), phases=4)
+    assert policy.decide({"mode[1]": "in_repair"}).why == "All work must wait until a resource is free."

@@ -248,3 +248,15 @@ def test_a_fleet_with_falling_hazards_is_told_to_act_while_young():
     advice = explain(policy, compare(drivers(policy.domain, policy), 0, runs=2, horizon=10), 0)
     assert advice.sentences[0].startswith("watch until its fail clock reaches")
     assert advice.occasions[0].until == pytest.approx(29**2 / 60, rel=0.25)  # where the hazard times 29 falls to 0.5
+
+
+def test_a_baseline_that_no_short_list_can_match_is_the_advice():
+    document = {
+        "state": {"n": {"range": [0, 39], "initial": 0}, "open": True},
+        "events": {"turn": {"after": "exponential(rate=1)", "do": ["n = (n + 1) % 40", "open = true"]}},
+        "actions": {"bet": {"when": "open", "do": "open = false", "reward": "1 if n % 2 == 0 else -1"}},
+        "objective": "average",
+        "baselines": {"evens": {"bet": "n % 2 == 0"}},
+    }
+    _, advice = advise(document)
+    assert (advice.baseline, advice.rules, advice.simplifying_cost.value) == ("evens", {"bet": "n % 2 == 0"}, 0)
