@@ -100,10 +100,17 @@ class _Painter:
             chart.flag(change, f"{word} {wording.number(change, 3) if along.is_age else round(change + 0.5)}")
         return self.figure(chart, base, [along])
 
+    def calmed(self, base: Moment, drawn: Sequence[Observable]) -> Moment:
+        """The members that are not drawn would cloud the picture. So they are made new or, if only that is calm, old."""
+        oldest = {self.domain.clocks[each.position].family: each.high for each in drawn}
+        ages = np.array([oldest.get(clock.family, np.nan) for clock in self.domain.clocks])
+        is_set = ~np.isnan(ages + base.ages)
+        moments = [replace(base, ages=np.where(is_set, share * ages, base.ages)) for share in (0, 1)]
+        new, old = (self.prober.choice(moment, {}) for moment in moments)
+        return moments[bool(new) and old == ()]
+
     def plane(self, base: Moment, across: Observable, up: Observable) -> Figure:
-        # The members that are not drawn are made new, or their own calls for action would cloud the picture.
-        drawn = {self.domain.clocks[each.position].family for each in (across, up) if each.is_age}
-        base = replace(base, ages=base.ages * [clock.family not in drawn for clock in self.domain.clocks])
+        base = self.calmed(base, [each for each in (across, up) if each.is_age])
         chart = Chart(self.axis(across), self.axis(up), "", height=250)
         rows = np.array(up.points(_ROWS))
         cuts = [chart.y.low, *(rows[1:] + rows[:-1]) / 2, chart.y.high]

@@ -30,10 +30,14 @@ def typical_choices(policy: Policy, runs: Sequence[Sample]) -> list[Moment]:
     def changes(moment: Moment) -> int:
         return sum(abs(code - v.initial) for v, code in zip(variables, moment.state, strict=True))
 
+    def poverty(moment: Moment) -> tuple[int, int]:
+        """A clock that does not exist cannot be drawn."""
+        return int(np.isnan(moment.ages[policy.driver.beliefs.readers["clock"]]).sum()), changes(moment)
+
     groups = defaultdict(list)
     for moment in (moment for run in runs for moment in run.choices):
         groups[kind(moment, by_member=not policy.orbits)].append(moment)
-    simplest = {min(group, key=changes): len(group) for group in groups.values()}
+    simplest = {min(group, key=poverty): len(group) for group in groups.values()}
     moments = sorted(simplest, key=lambda moment: (changes(moment) / simplest[moment], -simplest[moment]))
     likenesses: list[Callable[[Moment], Hashable]] = [
         lambda moment: kind(moment, by_member=False),

@@ -252,8 +252,8 @@ def test_a_fleet_with_falling_hazards_is_told_to_act_while_young():
 
 def test_a_baseline_that_no_short_list_can_match_is_the_advice():
     document = {
-        "state": {"n": {"range": [0, 39], "initial": 0}, "open": True},
-        "events": {"turn": {"after": "exponential(rate=1)", "do": ["n = (n + 1) % 40", "open = true"]}},
+        "state": {"n": {"range": [0, 23], "initial": 0}, "open": True},
+        "events": {"turn": {"after": "exponential(rate=1)", "do": ["n = (n + 1) % 24", "open = true"]}},
         "actions": {"bet": {"when": "open", "do": "open = false", "reward": "1 if n % 2 == 0 else -1"}},
         "objective": "average",
         "baselines": {"evens": {"bet": "n % 2 == 0"}},

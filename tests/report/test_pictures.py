@@ -198,3 +198,9 @@ def test_ticks_are_distinct_and_say_where_they_stand(low, high):
     assert len(axis.ticks) >= 2
     for value, text in axis.ticks:
         assert float(text.replace(",", "")) == pytest.approx(value, abs=(axis.high - axis.low) / 1e4)
+
+
+def test_an_age_is_drawn_though_its_clock_does_not_exist_at_the_start(bundled):
+    policy = tempo.plan(bundled("reagent"), phases=12, controller="belief")
+    chart = decision_figures(policy, sample_runs(policy.driver, 0))[0][0].charts[0]
+    assert {chart.x.label, chart.y.label} == {"age of shelf_life (days)", "stock"}
