@@ -51,7 +51,14 @@ def add_session_routes(router: APIRouter, sessions: Sessions) -> None:
         """The newest first."""
         return answer(await sessions.newest(plan, limit, offset))
 
-    @router.get("/sessions/{id}", response_model=schemas.Situation, responses=refusals(404, 409), tags=["sessions"])
+    @_direct(
+        router,
+        "GET",
+        "/sessions/{id}",
+        response_model=schemas.Situation,
+        responses=refusals(404, 409),
+        tags=["sessions"],
+    )
     async def get_session(id: str, time: When = None) -> Response:
         """The state and ages as the session has them."""
         return answer(await sessions.describe(id, time))

@@ -24,6 +24,7 @@ from tempo.service.schemas import Opening, Report
 from tempo.service.store import Store, now, packed, unpacked
 
 MOST_SESSIONS_AT_HAND, MOST_PLANS_AT_HAND = 20_000, 32
+MOST_CLOCKS_AT_HAND = 2_000_000  # of all sessions, which take about 100 bytes for each
 _ADD_STEP = "INSERT INTO steps VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT (session, key) DO NOTHING"
 _FIND_KEY = "SELECT report, answer FROM steps WHERE session = ? AND key = ?"
 _LAST_STEP = """
@@ -98,6 +99,7 @@ class Sessions:
         self._store, self._plans = store, plans
         self._entries: OrderedDict[str, _Entry] = OrderedDict()
         self._lanes: OrderedDict[str, asyncio.Task[Lane]] = OrderedDict()
+        self._room = MOST_SESSIONS_AT_HAND
 
     def __len__(self) -> int:
         """Of those in memory."""
@@ -217,7 +219,7 @@ class Sessions:
 
     def _keep(self, session: str) -> _Entry:
         if session not in self._entries:
-            for oldest in list(islice(self._entries, max(0, len(self._entries) + 1 - MOST_SESSIONS_AT_HAND))):
+            for oldest in list(islice(self._entries, max(0, len(self._entries) + 1 - self._room))):
                 self._release(oldest)
             self._entries[session] = _Entry()
         self._entries.move_to_end(session)
@@ -243,7 +245,9 @@ class Sessions:
                 self._lanes[plan] = asyncio.create_task(asyncio.to_thread(Lane, path))
         self._lanes.move_to_end(plan)
         try:
-            return await asyncio.shield(self._lanes[plan])
+            lane = await asyncio.shield(self._lanes[plan])
         except Exception:
             self._lanes.pop(plan, None)
             raise
+        self._room = min(self._room, 1 + MOST_CLOCKS_AT_HAND // (1 + len(lane.stage.gauges)))
+        return lane

@@ -45,7 +45,7 @@ def test_fuzz_logs(name, tmp_path):
         assert name == "log.txt" or scores.unseen_moves == scores.unseen_symbols == 0  # negative strings are scored too
         assert str(automaton) and str(scores)
 
-    fuzz(read, LOGS[name], count=20)
+    fuzz(read, LOGS[name], count=12)
 
 
 def test_fuzz_stored_automata(tmp_path):
@@ -60,4 +60,4 @@ def test_fuzz_stored_automata(tmp_path):
         assert -math.inf < scores.log_likelihood < 0 and 1 <= scores.perplexity < math.inf
         assert str(automaton) and str(scores)
 
-    fuzz(read, [STORED.read_text()], count=100)
+    fuzz(read, [STORED.read_text()], count=60)

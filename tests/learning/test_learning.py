@@ -8,10 +8,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import stats
+from scipy.special import gammaln
 
 import tempo
 from benchmarks.random_automaton import excess_perplexity
 from tempo.learning import comparing, kernels
+from tempo.learning.evidence import Prior
 from tempo.learning.positions import Blocks, even_cuts
 from tests.learning import drawn, frame, structure
 
@@ -56,6 +58,32 @@ def test_guards_are_the_best_of_all(seed):
         return worth[range(5), targets].sum() - sum(prices[0, to] + 0.7 for to, _ in itertools.groupby(targets))
 
     assert value(found) == pytest.approx(max(map(value, itertools.product(range(3), repeat=5))))
+
+
+@pytest.mark.parametrize("test", comparing.TESTS.values())
+def test_symbols_that_are_not_shown_can_be_left_out(test):
+    rng, blocks = np.random.default_rng(1), Blocks((2, 40, 3))
+    one, other = rng.poisson(9, (2, 5, 4, 45)) * (rng.random((4, 45)) < 0.3) * 1.0
+    features, narrow = blocks.narrowed((one + other).any(axis=0))
+    parts = (np.take_along_axis(counts, features[None], axis=2) for counts in (one, other))
+    assert narrow.sizes[1] < 25 and test(*parts, narrow, 0.05) == pytest.approx(test(one, other, blocks, 0.05))
+
+
+def test_the_gain_of_joining_states_is_that_of_their_dirichlet_evidence():
+    rng = np.random.default_rng(2)
+    counts, weights = rng.poisson(0.8, (4, 6)) * 3 + [1, 0, 1, 0, 0, 1], rng.random(6)
+
+    def evidence(row):
+        """Of one order of the events."""
+        return sum(
+            stats.dirichlet_multinomial.logpmf(row[part], weights[part], row[part].sum())
+            - gammaln(row[part].sum() + 1)
+            + gammaln(row[part] + 1).sum()
+            for part in (slice(0, 2), slice(2, 5), slice(5, 6))
+        )
+
+    gains = [evidence(a + b) - evidence(a) - evidence(b) for a, b in itertools.combinations(counts, 2)]
+    assert Prior(BLOCKS, weights, 1, 1).of_joining(counts * 1.0) == pytest.approx(gains)
 
 
 def test_cuts_part_evenly_and_set_zero_apart():
@@ -155,6 +183,19 @@ def test_each_of_hundreds_of_activities_can_have_its_state():
     words = [[(f"a{(first + k) % 300}", 1) for k in range(20)] for first in rng.choices(range(300), k=400)]
     automaton = tempo.learn(frame(words).drop(columns="delay"))
     assert np.average([e.probability for e in automaton.edges], weights=[e.count for e in automaton.edges]) > 0.9
+
+
+def test_a_guard_is_found_among_a_hundred_activities():
+    """There are too many slots to value each for every state, so the search starts from coarse pieces."""
+    rng, words = random.Random(6), []
+    for _ in range(2500):
+        word, step = [], rng.randrange(100)
+        while not word or rng.random() < 0.9:
+            word.append((f"a{step}", delay := rng.random()))
+            step = 50 if step == 7 and delay >= 0.3 else (step + 1) % 100
+        words.append(word)
+    late = max((edge for edge in tempo.learn(frame(words)).edges if edge.low), key=lambda edge: edge.count)
+    assert (late.symbol, late.low) == ("a7", pytest.approx(0.3, abs=0.01))
 
 
 def second_state(seen, **options):

@@ -79,8 +79,9 @@ def test_workers_die_with_the_service_and_a_restart_picks_up_the_queue(tmp_path)
     assert execute(tmp_path, "SELECT status, attempts FROM plans WHERE id = ?", stopped) == [("queued", 0)]
 
 
-def test_sessions_that_do_not_fit_in_memory_come_back_from_the_disk(tmp_path, monkeypatch):
-    monkeypatch.setattr(sessions, "MOST_SESSIONS_AT_HAND", 2)
+@pytest.mark.parametrize("limit", [("MOST_SESSIONS_AT_HAND", 2), ("MOST_CLOCKS_AT_HAND", 4)])
+def test_sessions_that_do_not_fit_in_memory_come_back_from_the_disk(tmp_path, monkeypatch, limit):
+    monkeypatch.setattr(sessions, *limit)
     plan = stored_data(data := tmp_path / "data")
 
     async def counts(store):

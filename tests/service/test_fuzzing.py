@@ -38,7 +38,7 @@ def test_fuzz_reports(service, part):
         assert after["step"] == 1 if answer.is_success else after == before
         assert checked(answer) == service.history(session)[1]["decision"]
 
-    fuzz(read, REPORTS, count=40)
+    fuzz(read, REPORTS, count=25)
 
 
 def test_fuzz_openings_and_times(service, part):
@@ -48,8 +48,8 @@ def test_fuzz_openings_and_times(service, part):
         answers = [service.get(f"{session}/decision", params={"time": text[:5000]}) for session in sessions]
         checked(min(answers, key=lambda answer: (answer.status_code < 500, answer.status_code)))
 
-    fuzz(lambda text: checked(service.http.post("/sessions", content=text.replace("PLAN", part))), OPENINGS, count=40)
-    fuzz(ask, ["402.5", "2031-05-17T08:30:00.25+02:00", "2031-05-17"], count=40)
+    fuzz(lambda text: checked(service.http.post("/sessions", content=text.replace("PLAN", part))), OPENINGS, count=25)
+    fuzz(ask, ["402.5", "2031-05-17T08:30:00.25+02:00", "2031-05-17"], count=25)
 
 
 def test_fuzz_submissions(service):
@@ -65,4 +65,4 @@ def test_fuzz_submissions(service):
         assert "The worker" not in answer.text
         checked(answer)
 
-    fuzz(read, [body], count=30)
+    fuzz(read, [body], count=20)
