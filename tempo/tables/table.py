@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -80,7 +81,11 @@ class Table:
 
     def head(self) -> "Table":
         """Enough rows to judge what a column holds."""
-        return Table(self.cells.head(1000), self.source)
+        return self._head
+
+    @cached_property
+    def _head(self) -> "Table":
+        return Table(self.cells.head(1000), self.source)  # its cost grows with the columns, and each column asks
 
     def holds_numbers(self, column: str) -> bool:
         """Whether most of the first filled cells look like numbers."""
