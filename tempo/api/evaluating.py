@@ -27,7 +27,7 @@ def _runnable(domain: Domain | PathLike) -> Domain:
 
 
 def drivers(domain: Domain, policy: Policy | PathLike | None) -> list[Driver]:
-    return drivers_of(domain, None if policy is None else as_policy(policy))
+    return list(drivers_of(domain, None if policy is None else as_policy(policy)))
 
 
 def check_evaluation_options(precision: float, runs: int | None, horizon: float | None) -> None:
@@ -87,7 +87,8 @@ def simulate(
     if baseline is None and policy is None and domain.actions:
         names = f", or --baseline {' or '.join(domain.baselines)}" if domain.baselines else ""
         raise InputError("There is no policy to run", f"Give one from `tempo plan -o`{names}")
-    driver = drivers(domain, policy)[0] if baseline is None else Driver.of_baseline(domain, baseline)
+    planned = None if policy is None else as_policy(policy)
+    driver = next(drivers_of(domain, planned)) if baseline is None else Driver.of_baseline(domain, baseline)
     if not isinstance(trace, bool):
         check_output(trace, domain, policy)
     result = simulate_once(driver, float(horizon or math.inf), seed, bool(trace))

@@ -1,7 +1,7 @@
 """Make numbered runs, here or on workers. A run depends on the seed and its number alone, not on who makes it."""
 
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
@@ -55,14 +55,16 @@ class Batch:
 Replicate = Callable[[Sequence[Driver], int, int, Sequence[Floats]], list[Batch]]
 
 
-def drivers_of(domain: Domain, policy: Policy | None) -> list[Driver]:
+def drivers_of(domain: Domain, policy: Policy | None) -> Iterator[Driver]:
     """The policy if there is one, and then every baseline."""
     if not domain.actions:
-        return [Driver.of_rules(domain, UNCONTROLLED, ())]
-    planned = [] if policy is None else [Driver.of_policy(domain, policy)]
-    if not planned and not domain.baselines:
+        yield Driver.of_rules(domain, UNCONTROLLED, ())
+        return
+    if policy is not None:
+        yield policy.driver if domain is policy.domain else Driver.of_policy(domain, policy)
+    elif not domain.baselines:
         raise InputError("There is no policy to run", "Give one from `tempo plan -o`, or add baselines to the domain")
-    return [*planned, *(Driver.of_baseline(domain, name) for name in domain.baselines)]
+    yield from (Driver.of_baseline(domain, name) for name in domain.baselines)
 
 
 def replicate_here(drivers: Sequence[Driver], seed: int, first: int, marks: Sequence[Floats]) -> list[Batch]:
@@ -93,7 +95,7 @@ def replicating_on(workers: Workers, drivers: Sequence[Driver]) -> Replicate:
 
 @lru_cache(maxsize=2)
 def _drivers_from(domain: DomainParcel, policy: bytes | None) -> list[Driver]:
-    return drivers_of(domain.open(), policy_from(policy) if policy else None)
+    return list(drivers_of(domain.open(), policy_from(policy) if policy else None))
 
 
 def _make_runs(domain: DomainParcel, policy: bytes | None, seed: int, first: int, marks: list[Floats]) -> list[Batch]:

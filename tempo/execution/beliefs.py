@@ -23,6 +23,7 @@ READ, TRACKED, SAMPLED = range(3)
 _POINTS_PER_DOUBLING, _POINTS_PER_PROBE = 128, 8
 _NEGLIGIBLE, _CLEAR_GAINS = 1e-12, (1e-12, 1e-9, 1e-6)
 _MOST_COMBINATIONS, _DRAWS = 4096, 512
+_MOST_LOOKUPS, _FEW_PHASES = 3_000_000, 16
 
 _READER = np.dtype(
     [
@@ -57,6 +58,8 @@ def _turning_edges(table: ValueTable, clocks: list[tuple[int, int]], phases: int
         return np.arange(phases)
     waiting, best = table.values.T
     acting, turns = np.flatnonzero(best > waiting), np.zeros(phases, bool)
+    if len(acting) * len(clocks) > _MOST_LOOKUPS and phases <= _FEW_PHASES:
+        return np.arange(phases)  # looking at every edge is quicker than finding out which matter
     # The controller lets a gain near rounding pass, so look again as it grows.
     sizes, clarity = np.abs(best[acting]) + np.median(np.abs(best[np.isfinite(best)])), np.zeros(len(best), np.int8)
     clarity[acting] = sum(best[acting] - waiting[acting] > share * sizes for share in _CLEAR_GAINS)

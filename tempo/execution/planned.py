@@ -72,7 +72,7 @@ def new_planner(
 ) -> Planner:
     readers, clock_slots, kept = beliefs.readers, np.full(len(dynamics.clocks), -1), np.full(len(table.fields), -1)
     clock_slots[readers["clock"]], kept[readers["slot"]] = readers["slot"], readers["first"] + 1
-    choices = len(machine.branches) - len(machine.clocks) + 1
+    choices = 0 if table is NO_TABLE else len(machine.branches) - len(machine.clocks) + 1  # rules search nothing
     capacity = min(choices * (lookahead.EXACT_EXPANSIONS + choices), 2**25 // (len(kept) + 8)) + choices + 2
     search = Search(
         np.zeros(1, lookahead.SIZES),
@@ -89,7 +89,8 @@ def new_planner(
     own = beliefs._replace(
         **{name: getattr(beliefs, name).copy() for name in beliefs._fields if name not in ("tables", "upcoming")}
     )
-    return Planner(status, np.zeros(len(dynamics.clocks), np.int64), np.zeros(_MEMO_SIZE, _MEMO), table, own, search)
+    memo = np.zeros(_MEMO_SIZE if choices else 0, _MEMO)
+    return Planner(status, np.zeros(len(dynamics.clocks), np.int64), memo, table, own, search)
 
 
 @inlined

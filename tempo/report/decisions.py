@@ -101,7 +101,7 @@ class _Painter:
         return self.figure(chart, base, [along])
 
     def calmed(self, base: Moment, drawn: Sequence[Observable]) -> Moment:
-        """The members that are not drawn would cloud the picture. So they are made new or, if only that is calm, old."""
+        """Members that are not drawn would cloud the picture. So they are made new or, if only that is calm, old."""
         oldest = {self.domain.clocks[each.position].family: each.high for each in drawn}
         ages = np.array([oldest.get(clock.family, np.nan) for clock in self.domain.clocks])
         is_set = ~np.isnan(ages + base.ages)

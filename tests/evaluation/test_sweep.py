@@ -21,6 +21,7 @@ from tempo.evaluation import rows
 from tempo.evaluation.estimates import Interval
 from tempo.evaluation.processes import Processes
 from tempo.evaluation.sweeps import Sweep, with_changes
+from tests.fuzzing import fuzz
 
 # A machine that is up for a mean of `life` and then down for 1 costs price / (1 + life).
 MACHINE = """\
@@ -211,3 +212,22 @@ def test_an_interrupted_sweep_keeps_its_rows_and_leaves_no_process(name):
     (row,) = json.loads(printed)["rows"]
     alone = tempo.run(tempo.load("machine.yaml", life=1), output="alone", **QUICK)
     assert row["reused"] and row["evaluation"]["policies"] == alone.to_json()["evaluation"]["policies"]
+
+
+def test_the_best_row_is_named_and_a_range_is_refused():
+    assert sweep({"life": [4, 19, 9]}).sentences()[0] == "The cost per time unit is lowest with life=19."
+    assert not any("lowest" in sentence for sentence in sweep({"wait": [1, 2, 3]}).sentences())
+    with pytest.raises(tempo.InputError, match="List its values"):
+        sweep({"life": ["4..8"]})
+
+
+def test_fuzz_a_stored_row_is_whole_or_done_again():
+    (row,) = sweep({"life": [4]}).rows
+    rows.store(row.folder, "key", row.record, b"", "")
+
+    def read(text):
+        (row.folder / rows.RECORD).write_text(text, encoding="utf-8")
+        assert rows.stored_row(row.folder, "key") in (None, row.record)
+
+    assert rows.stored_row(row.folder, "key") == row.record
+    fuzz(read, [(row.folder / rows.RECORD).read_text()], count=200)
