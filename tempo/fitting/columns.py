@@ -10,7 +10,7 @@ from tempo.fitting import status
 from tempo.fitting.lengths import holds_spelled_lengths
 from tempo.fitting.names import BOOTED, DURATION, FAILED, MACHINES, STOPPED, gist, names_a_time, unit_in
 from tempo.fitting.reading import Columns
-from tempo.fitting.spans import holds_dates
+from tempo.fitting.spans import holds_dates, holds_times_of_day
 from tempo.tables import Table, words
 
 HEADER_WORDS = DURATION | {"observed", "event", "censored", "status", "start", "end", "lower", "upper", "weight"}
@@ -112,7 +112,8 @@ class _Roles:
         partners = {name for role, names in _PARTNERS.items() if role in self.found for name in names}
         likely = _with_lengths(table, [name for name in possible if names_a_time(name) or gist(name) in partners])
         if "end_column" in self.found:  # beside timestamps, a column of hours may be anything
-            self.choose("column", [name for name in likely if {"duration", "lifetime"} & set(words(name))])
+            named = [name for name in likely if {"duration", "lifetime"} & set(words(name))]
+            self.choose("column", [name for name in named if not _is_aside(name)])
             return
         dates = [name for name in free if holds_dates(table, name)]
         likely = likely or [name for name in free if " ".join(words(name)) in DURATION and name not in dates]
@@ -195,6 +196,9 @@ def _refuse_doubts(table: Table, found: Columns, given: Columns, unused: list[st
             f"Give --column '{column}' if each value counts from age 0. If not, give the readings at both ends of "
             "each duration with --start-column and --end-column",
         )
+    is_vague = column and not given.column and not (DURATION - {"time"}) & set(words(column))
+    if column and is_vague and holds_times_of_day(table, column):
+        raise doubt(f"Column '{column}' may hold times of day", f"Give --column '{column}' if they are durations")
     upper, entry = found.upper_column, found.entry_column
     if upper and not given.upper_column and gist(upper) != "upper" and gist(column or "") not in ("left", "low"):
         cause = f"Column '{upper}' may be the age by which each duration had ended"

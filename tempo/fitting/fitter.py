@@ -143,7 +143,7 @@ def _table(data: Any, arrays: dict[str, ArrayLike], sheet: str | None, decimal: 
             raise InputError(f"'{next(iter(arrays))}' goes with an array of durations", "For a table, name its column")
         if not isinstance(data, pd.DataFrame):
             return read_table(data, HEADER_WORDS, sheet, decimal)
-        frame = data
+        frame = data.apply(lambda cells: cells.astype("string") if cells.dtype == object else cells)  # lists too
     else:
         columns = {name: np.asarray(array) for name, array in {"duration": data, **arrays}.items()}
         shapes = {name: array.shape for name, array in columns.items()}
@@ -152,7 +152,7 @@ def _table(data: Any, arrays: dict[str, ArrayLike], sheet: str | None, decimal: 
         frame = pd.DataFrame(columns)
     if not frame.size:
         raise InputError("There are no durations", "Give at least one")
-    return Table.of(frame, "data" if frame is data else ARRAYS)
+    return Table.of(frame, "data" if isinstance(data, pd.DataFrame) else ARRAYS)
 
 
 def _start(initial: PathLike | PhaseType, phases: int | None, structure: str | None, time_unit: str | None) -> Model:

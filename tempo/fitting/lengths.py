@@ -18,10 +18,9 @@ _USES = {"cycles", "km", "miles", "mileage", "starts", "revolutions"}  # lives t
 
 
 def holds_spelled_lengths(table: Table, column: str) -> bool:
-    """Whether cells say their own unit. A time of day looks like one that does, so a clock needs a fitting name."""
+    """Whether cells say their own unit."""
     cells = [cell for cell in table.head().text(column).head(50) if cell]
-    clock_fits = words(column) != ("time",) and not {"start", "end", "of", "at"} & set(words(column))
-    return 2 * sum(_seconds(cell) >= 0 and (clock_fits or not _CLOCK.match(cell)) for cell in cells) > len(cells)
+    return 2 * sum(_seconds(cell) >= 0 for cell in cells) > len(cells)
 
 
 def read_lengths(table: Table, column: str, reading: Reading) -> tuple[Floats, str | None, bool]:

@@ -11,7 +11,7 @@ from tempo.fitting.durations import Durations
 from tempo.fitting.lengths import read_lengths
 from tempo.fitting.names import unit_in
 from tempo.fitting.reading import Columns, Reading
-from tempo.fitting.spans import holds_dates, read_spans
+from tempo.fitting.spans import holds_dates, read_spans, with_whole_timestamps
 from tempo.fitting.status import ended_rows, is_flag
 from tempo.tables import Table, words
 from tempo.wording import listing, plural
@@ -46,6 +46,7 @@ class Sample:
 
 def read_sample(table: Table, given: Columns, all_observed: bool, reading: Reading) -> Sample:
     _refuse_summaries(table)
+    table = table if given.column else with_whole_timestamps(table)
     columns, titles = find_columns(table, given, all_observed), list(map(str, table.title_lines))
     which = f"Lines {listing(titles)} are" if len(titles) > 1 else f"Line {listing(titles)} is"
     notes = [f"{which} taken as a title, not as data."] if titles else []

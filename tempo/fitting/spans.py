@@ -18,6 +18,7 @@ from tempo.wording import plural
 _MONTH = r"(jan|feb)(r?uary)?|mar(ch)?|apr(il)?|may|june?|july?|aug(ust)?|(sept?|nov|dec)(ember)?|oct(ober)?"
 _IN_DIGITS = r"\d{1,4}([/.-]) ?\d\d?\1 ?\d{1,4}(?!\d)|(19|20)\d\d[01]\d[0-3]\d(T|\d{6}$|$)"
 _DATE = re.compile(rf"{_IN_DIGITS}|.*(\b|\d)({_MONTH})\W*\d", re.IGNORECASE)
+_TIME_OF_DAY = re.compile(r"(?i)([01]?\d|2[0-3]):\d\d(:\d\d([.,]\d+)?)?( ?[AP]M)?")
 _DIGIT = re.compile(r"\d")
 _ENOUGH_IN_A_ROW = 5  # runs that follow each other, to show that they are of one machine
 
@@ -27,6 +28,25 @@ def holds_dates(table: Table, column: str) -> bool:
     texts = (str(cell).strip()[:60] for cell in table.cells[column].to_numpy())
     cells = list(islice(filter(_DIGIT.search, islice(texts, 100_000)), 30))
     return 2 * sum(bool(_DATE.match(cell)) for cell in cells) > len(cells)
+
+
+def holds_times_of_day(table: Table, column: str) -> bool:
+    cells = [cell for cell in table.head().text(column) if cell]
+    return bool(cells) and all(map(_TIME_OF_DAY.fullmatch, cells))
+
+
+def with_whole_timestamps(table: Table) -> Table:
+    """'Start date' takes in the time of day from 'Start time'."""
+    clocks = {gist(name): name for name in table.names if "time" in words(name) and holds_times_of_day(table, name)}
+    for name in table.names:
+        if gist(name) in clocks and name != clocks[gist(name)] and holds_dates(table, name):
+            clock = clocks.pop(gist(name))
+            days, times = table.text(name).str.removesuffix(" 00:00:00"), table.text(clock)  # as a workbook has them
+            dated = days.str.contains(r"\d")
+            table.refuse((dated & (times == "")).to_numpy(bool), clock, "gives no time of day", "Fill it in")
+            cells = table.cells.assign(**{name: days.mask(dated, days + " " + times).astype(object)})
+            table = replace(table, cells=cells.drop(columns=clock))
+    return table
 
 
 def read_spans(

@@ -14,8 +14,8 @@ from tempo.wording import listing
 _ENDED = FAILED | COMPLETED | {"observed", "event", "event observed", "uncensored", "ended"}
 _RUNNING = {"censored", "right censored", "running", "suspended", "suspension", "alive", "active", "working"}
 _RUNNING |= {"service", "survived", "ongoing", "operating", "operation"}
-_YES = {"1", "1.0", "1,0", "true", "yes", "y", "t", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero"}
-_NO = {"0", "0.0", "0,0", "false", "no", "n", "f", "nein", "falsch", "non", "faux", "falso"}
+_YES = {"1", "1,0", "true", "yes", "y", "t", "ja", "wahr", "oui", "vrai", "si", "sí", "verdadero"}
+_NO = {"0", "0,0", "false", "no", "n", "f", "nein", "falsch", "non", "faux", "falso"}
 _LETTERS = {"f", "s"}, {"f", "c"}  # a failure, and a suspension or a censored time
 _MARKS = {"x", "f", "s", "c", "r", "rc", "+", "*", ">"}
 _UNCLEAR_NAMES = {"status", "state", "cens", "censor", "censoring", "delta", "outcome", "result", "condition"}
@@ -27,7 +27,7 @@ _SAMPLED = 150  # distinct cells at each end, since tables are often sorted by s
 
 
 def plain(cell: object) -> str:
-    text = "" if cell is None or cell is pd.NA or cell != cell else str(cell)
+    text = "" if cell is None or cell is pd.NA or cell != cell else str(cell).removesuffix(".0")
     return " ".join(word for word in text.lower().split() if word not in ("still", "in"))
 
 

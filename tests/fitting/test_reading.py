@@ -42,8 +42,10 @@ SPELLINGS = [
     "name,Hours to date,Serviced,failed\nSeparator 1,1200.5,2024-01-01,1\nDecanter 2,36,,1\nMarine 3,12,,0\n",
     "start,end,days,event\n2024-01-01,2024-02-20T00:30,50,1\n2024-03-01,2024-03-02 12:00,1.5,1\n"
     "2024-03-01,2024-03-01 12:00,0.5,0\n",
+    "Start date,Start time,End date,End time,failed\n2024-01-01,0:00,2024-02-20,0:30,1\n"
+    "2024-03-01,1:00 PM,2024-03-03,1:00 AM,1\n2024-03-01,06:15,2024-03-01,18:15,0\n",
     "life,unit,failed\n1200.5,hours,1\n1.5,days,1\n720,min,0\n",
-    "Commissioned,Failure date,Removed,Repair hours\n2024-01-01,2024-02-20 00:30,2024-02-23,3\n"
+    "Commissioned,Failure date,Removed,Repair duration\n2024-01-01,2024-02-20 00:30,2024-02-23,3\n"
     "2024-03-01,2024-03-02 12:00,,4\n2024-03-01,,2024-03-01 12:00,0\n",
     "boot,crash,pid\n2024-01-01,2024-02-20 00:30,7\n2024-03-01,,9\n2024-03-01 12:00,2024-03-03,4\n",
     "host,Booted at,Crashed at\nb,2024-01-01,2024-02-20 00:30\na,2024-02-01 12:00,2024-02-03\na,2024-02-01,\n",
@@ -139,6 +141,7 @@ def test_bad_input_is_refused_with_its_row(fit, text, message):
         ("time,\n2,\n3,\n4,+\n", "'2='", {"censored_column": "2=+"}, 4.5),
         ("time,note\n2,leak\n4,running fine\n", "note=a,b", {"observed_column": "note=leak"}, 6),
         ("time,Removed\n2,2024-01-01\n4,\n", "'Removed='", {"censored_column": "Removed="}, 6),
+        ("Failure time\n08:30:00\n09:30:00\n", "times of day", {"column": "Failure time"}, 9),
         ("km,Repair time\n200,1\n400,3\n", "--column", {"column": "km"}, 300),
         ("hours,Hours left\n2,7\n4,5\n", "--column", {"column": "hours"}, 3),
         ("hours,High\n2,50\n4,60\n", "--upper-column", {"upper_column": "none"}, 3),
@@ -254,6 +257,8 @@ def test_frames_and_arrays():
     frame = pd.DataFrame({"start": pd.to_datetime(["2024-01-01"] * 2), "end": pd.to_datetime(["2024-01-02", None])})
     assert tempo.fit(frame, phases=1, as_of="2024-01-04", time_unit="day").law.mean == pytest.approx(4)
     assert tempo.fit([1, 1, 0.5], observed=[True, False, True], phases=1).law.mean == pytest.approx(1.25)
+    frame = pd.DataFrame({"life": pd.to_timedelta([1, 50], "h"), "status": [2.0, 1.0], "tags": [["a"], []]})
+    assert tempo.fit(frame, phases=1, observed_column="status=2").law.mean == pytest.approx(51)
     with pytest.raises(tempo.InputError, match="row 2"):
         tempo.fit(np.array([1, np.nan]))
     with pytest.raises(tempo.InputError, match="shapes"):
