@@ -61,7 +61,7 @@ def test_from_a_token_and_a_domain_to_a_session(guarded, service, page):
     )
     page.get_by_role("button", name="Plan", exact=True).click()
     expect(page.frame_locator("#report").locator("h1")).to_contain_text(MARKUP)
-    expect(page.locator("#status")).to_contain_text("replace once wear_out is 49")
+    expect(page.locator("#status")).to_contain_text("replace once the wear_out clock reaches 49")
 
     page.get_by_text("Start a session").click()
     expect(page.locator("#advice")).to_contain_text("Now: wait")
