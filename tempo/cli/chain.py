@@ -38,7 +38,7 @@ def chain(
     as_json: Json = False,
 ) -> None:
     """Analyse a Markov chain: classes, stationary distributions, limit and mixing."""
-    with working():
+    with working(compiles=False):
         from tempo.api.chain import chain
 
         analysis = chain(

@@ -28,7 +28,7 @@ def solve(
     as_json: Json = False,
 ) -> None:
     """States, throughputs, utilizations and the time to stop."""
-    with working():
+    with working(compiles=False):
         from tempo.api.pepa import pepa_solve
 
         solution = pepa_solve(model, rates=_numbers(rates), aggregate=aggregate, max_states=max_states)

@@ -27,9 +27,11 @@ def present(result: Result, as_json: bool) -> None:
 
 
 @contextmanager
-def working() -> Iterator[None]:
-    """Show the progress of the block: a spinner on a terminal, otherwise an occasional line."""
-    from tempo.cli.compiling import announced_compilation
+def working(*, compiles: bool = True) -> Iterator[None]:
+    """Show the progress of the block: a spinner on a terminal, otherwise an occasional line.
+
+    Watching for compilation imports numba, which would double the time of a command that seldom needs it.
+    """
     from tempo.progress import showing
 
     due = time.monotonic() + _QUIET_SECONDS
@@ -49,5 +51,9 @@ def working() -> Iterator[None]:
         spinner = spinner or stack.enter_context(Console(stderr=True).status(""))
         spinner.update(Text(doing))
 
-    with ExitStack() as stack, showing(show), announced_compilation(show):
+    with ExitStack() as stack, showing(show):
+        if compiles:
+            from tempo.cli.compiling import announced_compilation
+
+            stack.enter_context(announced_compilation(show))
         yield
