@@ -264,3 +264,32 @@ def test_a_random_walk_in_no_time_is_solved_or_refused(monkeypatch):
     events["step"]["when"], walk["state"]["x"]["range"] = "0 < x < 1000", [0, 1000]
     with pytest.raises(tempo.LimitError, match="repeats too often"):
         tempo.plan(tempo.Domain.from_dict(walk))
+
+
+def test_rough_evaluations_do_not_lead_in_circles():
+    """Lives a thousand times as long as the work hide the error of an evaluation from its residual."""
+    member = "[p in parts]"
+    work = {"uses": "crew", "do": "mode[p] = up"}
+    document = {
+        "sets": {"parts": "range(7)"},
+        "resources": {"crew": 2},
+        "state": {f"mode{member}": {"values": ["up", "down", "mending", "serving"], "initial": "up"}},
+        "events": {
+            f"fail{member}": {
+                "when": "mode[p] == up",
+                "after": "lognormal(mean=864.6, sd=529.1)",
+                "do": "mode[p] = down",
+                "cost": 20000,
+            },
+            f"mended{member}": work | {"when": "mode[p] == mending", "after": "lognormal(mean=3.321, sd=2.26)"},
+            f"served{member}": work | {"when": "mode[p] == serving", "after": "fixed(0.912)"},
+        },
+        "actions": {
+            f"mend{member}": {"when": "mode[p] == down", "do": "mode[p] = mending"},
+            f"serve{member}": {"when": "mode[p] == up", "do": "mode[p] = serving"},
+        },
+        "costs": {"short": "900 * (sum(mode[p] != up for p in parts) > 1)"},
+        "objective": "discounted(rate=1.16e-05)",
+    }
+    policy = tempo.plan(tempo.Domain.from_dict(document), engine="sparse", phases=6)
+    assert policy.figures["policies_evaluated"] < 25

@@ -21,7 +21,8 @@ if TYPE_CHECKING:
 
 _WARM_UP_SWEEPS, _PLAIN_ROUNDS, _MOST_ROUNDS = 2, 12, 10_000
 _WORTH_SEARCHING = 20_000  # states
-_ROUGH_DIGITS, _FINE_DIGITS = 0.8, 2.0  # by which an evaluation cuts the residual
+_ROUGH_DIGITS, _FINE_DIGITS, _MOST_DIGITS = 0.8, 2.0, 6.0  # by which an evaluation cuts the residual
+_SETBACK, _DIGITS_PER_SETBACK = 0.05, 0.8
 _ROUGH_RELAPSES, _MOST_RELAPSES, _MOST_STALLS = 3, 40, 4
 _MOST_STAKES, _DAMPED_STAKES = 1e12, 1e8  # values, in units of the most that one jump can earn
 _FIRST_DAMPINGS = (3e-2, 2e-3)
@@ -59,6 +60,7 @@ class PolicyIteration:
         self.has_one_class = False  # known of the present policy
         self.damping, self.dampings_left = 0.0, 0 if self.kind == "discounted" else 3
         self.stages: list[float] = []
+        self.levels: dict[float, float] = {}  # the last one under each damping
         self.is_settled = False
         if guess is None and space.linear.iterates and space.waits.any():
             self.is_settled = self.settle_components()
@@ -115,7 +117,7 @@ class PolicyIteration:
             if relapses > _MOST_RELAPSES:
                 return
             if relapses > _ROUGH_RELAPSES:
-                self.digits = _FINE_DIGITS
+                self.digits = max(self.digits, _FINE_DIGITS)
                 space.linear.prefer_factors(space.size)
             policy, changes = self.next_policy(may_travel=count >= _PLAIN_ROUNDS and count % 2 == 1)
             if self.stages:
@@ -124,7 +126,7 @@ class PolicyIteration:
                     self.damping = self.stages[0] if self.stages else 0.0
             elif changes <= _WORTH_BOUNDING * space.size or count % 16 == 15 or progress.stalls:
                 yield from self.measured(progress, changes)
-                self.digits = _FINE_DIGITS
+                self.digits = max(self.digits, _FINE_DIGITS)
                 if progress.stalls > _MOST_STALLS or (not changes and (is_exact or self.damping)):
                     if self.damping:
                         self.damping = 0.0
@@ -134,7 +136,7 @@ class PolicyIteration:
                         return
                     progress = _Progress()
             if changes <= _WORTH_FINE_DIGITS * space.size and not self.stages:
-                self.digits = _FINE_DIGITS
+                self.digits = max(self.digits, _FINE_DIGITS)
             self.has_one_class &= np.array_equal(space.policy, policy)
             space.policy[:] = policy
 
@@ -174,6 +176,7 @@ class PolicyIteration:
         if not np.isfinite(x).all() or (not is_sound and self.dampings_left and not self.damping):
             self.damping, self.dampings_left = self.pace.min() / _DAMPED_STAKES, max(0, self.dampings_left - 1)
             x, level, gains, is_exact = self.solve(chain)
+        self.heed_setback(float(level[0]))
         self.level, self.gains = level, gains
         self.values, self.lift = np.take(np.append(x, -level), chain.row, out=self.relative, mode="wrap"), 0.0
         self.values += chain.lump
@@ -184,6 +187,13 @@ class PolicyIteration:
             self.values = self.relative + self.horizons[0] * self.lift
         return is_exact
 
+    def heed_setback(self, level: float) -> None:
+        """Exact policy iteration never loses value. If ours does, evaluations are too rough and may lead in circles."""
+        before = self.levels.get(self.damping, -np.inf)
+        if level < before - _SETBACK * abs(before):
+            self.digits = min(self.digits + _DIGITS_PER_SETBACK, _MOST_DIGITS)
+        self.levels[self.damping] = level
+
     def solve(self, chain: PolicyChain) -> tuple[Floats, Floats, Floats | float, bool]:
         """The values of the rows, the level, the gain of each state, and whether they are exact."""
         x = self.values[chain.states]
@@ -191,7 +201,7 @@ class PolicyIteration:
             return x, self.level, 0.0, True
         if self.kind == "average" and not self.damping and (labels := self.closed_classes(chain)) is not None:
             x, gains = classes.evaluate(chain, labels, self.from_scratch)
-            return x, self.level, gains[chain.row], self.digits == _FINE_DIGITS
+            return x, self.level, gains[chain.row], self.digits >= _FINE_DIGITS
         loss = (self.discount + self.damping) * chain.time + chain.to_goal
         reference = np.array([max(chain.row[0], 0)])
         system = System(
