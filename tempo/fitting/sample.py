@@ -54,6 +54,8 @@ def read_sample(table: Table, given: Columns, all_observed: bool, reading: Readi
     if len(table.names) == 1 and (empty := lines[-1] - lines[0] + 1 - len(lines)) > 0:
         notes.append(f"No value is given in {plural(empty, 'row')} between the others.")
     low, observed, unit = _lower_ends(table, columns, reading, notes)
+    if columns.column and table.source != ARRAYS:
+        _refuse_sum(table, columns.column, low, given.column is not None)
     if columns.start_column and not (given.start_column or given.end_column):
         _refuse_disagreement(table, columns, low, replace(reading, time_unit=unit, data_unit=None))
 
@@ -97,11 +99,10 @@ def _lower_ends(
     low = _checked(table, column, values, 0.0 if columns.upper_column else None)
     if converted:
         notes.append(f"Column '{column}' is converted to the unit '{unit}'.")
-    if table.source != ARRAYS:
-        _refuse_sum(table, column, low)
-        if not unit_in(reading.data_unit or column) and not converted and _could_be_unix_times(low):
-            remedy = "Give start and end columns, or if these are durations, give their unit with --data-unit"
-            table.refuse(low > 0, column, "may be a Unix time, not a duration", remedy)
+    has_unit = converted or unit_in(reading.data_unit or column)
+    if not has_unit and table.source != ARRAYS and _could_be_unix_times(low):
+        remedy = "Give start and end columns, or if these are durations, give their unit with --data-unit"
+        table.refuse(low > 0, column, "may be a Unix time, not a duration", remedy)
     return low, observed, unit
 
 
@@ -111,7 +112,7 @@ def _refuse_disagreement(table: Table, columns: Columns, spans: Floats, reading:
             values = read_lengths(table, name, reading)[0]
             agree = ~(np.abs(values - spans) > _ROUNDING * (spans + np.median(spans)))
         except InputError:  # it cannot be compared, as cycles cannot
-            agree = np.zeros(1)
+            agree = np.zeros(1, bool)
         if agree.mean() < 0.9:
             start, end = columns.start_column, columns.end_column
             cause = f"The durations may be '{name}', or the time from '{start}' to '{end}', and the two differ"
@@ -149,17 +150,19 @@ def _refuse_summaries(table: Table) -> None:
     rows.refuse(summary, first, "marks a summary, not an observation", "Remove the row")
 
 
-def _refuse_sum(table: Table, column: str, values: Floats) -> None:
-    """A total with no label, or one in another place or language."""
+def _refuse_sum(table: Table, column: str, values: Floats, is_named: bool) -> None:
+    """A total with no label, or one in another place or language. Naming the column vouches for an ordinary row."""
     row = int(values.argmax())
     cells = table.cells.iloc[row].astype("string").fillna("").str.strip()
     after_gap = table.cells.index[row] > table.cells.index[row - 1] + 1
     stands_out = after_gap or cells.iloc[0] == "" or cells.str.fullmatch(_SUMMARY).any()
     for others in (values[:row], np.delete(values, row)):
-        enough = np.count_nonzero(others) >= (2 if stands_out else _TOO_MANY_FOR_CHANCE)
+        count = np.count_nonzero(others)
+        enough = count >= 2 if stands_out else count >= _TOO_MANY_FOR_CHANCE and not is_named
         if enough and abs(others.sum() / values[row] - 1) < 1e-4:
             cause = "is the sum of other rows, and so seems to be a total"
-            table.refuse(np.arange(len(values)) == row, column, cause, "Remove the row")
+            remedy = "Remove the row" if stands_out else f"Remove the row or, if it is none, give --column '{column}'"
+            table.refuse(np.arange(len(values)) == row, column, cause, remedy)
 
 
 def _could_be_unix_times(values: Floats) -> bool:

@@ -142,6 +142,7 @@ def test_bad_input_is_refused_with_its_row(fit, text, message):
         ("time,note\n2,leak\n4,running fine\n", "note=a,b", {"observed_column": "note=leak"}, 6),
         ("time,Removed\n2,2024-01-01\n4,\n", "'Removed='", {"censored_column": "Removed="}, 6),
         ("Failure time\n08:30:00\n09:30:00\n", "times of day", {"column": "Failure time"}, 9),
+        ("time\n1\n2\n3\n4\n5\n15\n", "a total", {"column": "time"}, 5),
         ("km,Repair time\n200,1\n400,3\n", "--column", {"column": "km"}, 300),
         ("hours,Hours left\n2,7\n4,5\n", "--column", {"column": "hours"}, 3),
         ("hours,High\n2,50\n4,60\n", "--upper-column", {"upper_column": "none"}, 3),
