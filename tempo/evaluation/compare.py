@@ -25,7 +25,8 @@ _EVER_MOST_EVENTS = 4_000_000_000
 _PLANNED_COST = 5  # an event under a plan counts as this many, or more if its controller looks at many phases
 _LEAST_EVENTS = 300_000  # so that rare costs show, which the intervals rely on
 _LEAST_RUNS, _MOST_RUNS = 32, 4_000_000
-_LEAST_LONG_RUNS = 8  # where events are scarce, length comes before number: short runs are biased, few are only noisy
+# Short runs are biased. A fleet's run averages over its members, so where events are scarce, few long runs will do.
+_LEAST_LONG_RUNS, _CLOCKS_OF_A_FLEET = 8, 100
 _CLOCKS_OF_A_LARGE_DOMAIN = 600  # beyond this, the limit on events grows in step, so that runs stay as long
 _DISCOUNTED_SPANS = 16  # what is earned later weighs 1e-7
 _EVENTS_IN_A_RUN, _SLOWEST_FIRINGS = 2000, 40
@@ -103,7 +104,7 @@ class _Runs:
 
     def down_to_luck(self) -> list[str]:
         """The policies whose runs differ far more from each other than within themselves."""
-        if not self.is_average or len(self) < _LEAST_RUNS:
+        if not self.is_average or len(self) < _LEAST_LONG_RUNS:
             return []
         spread = self.values.std(axis=1) - 1e-9 * np.abs(self.values).max(axis=1)
         return self._named(spread > 2 * self.gaps.std(axis=1))
@@ -206,7 +207,8 @@ def compare(
     started, domain = time.perf_counter(), drivers[0].dynamics.domain
     most_work = effort * MOST_EVENTS * min(max(1, 0.01 / precision), math.sqrt(_EVER_MOST_EVENTS / MOST_EVENTS)) ** 2
     for_length = most_work * max(1, len(domain.clocks) / _CLOCKS_OF_A_LARGE_DOMAIN)
-    fewest = _LEAST_RUNS if runs or horizon or domain.objective.kind != "average" else _LEAST_LONG_RUNS
+    is_fleet = domain.objective.kind == "average" and len(domain.clocks) >= _CLOCKS_OF_A_FLEET
+    fewest = _LEAST_LONG_RUNS if is_fleet and not (runs or horizon) else _LEAST_RUNS
     done, slowest = _first_runs(drivers, seed, horizon, for_length, fewest)
     discarded = 0
     while True:
