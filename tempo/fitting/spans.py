@@ -109,8 +109,8 @@ def _cut_at_next_start(table: Table, first: str, last: str, start: Floats, end: 
         return end
     machines = [name for name in table.names if MACHINES & set(words(name)) and name not in (first, last)]
     others = [name for name in table.names[:20] if name not in (first, last, *machines)]
-    for name in machines or [None, *others]:
-        group = np.zeros(len(start), int) if name is None else table.cells[name].factorize()[0]
+    for name in machines or ["", *others]:  # no name stands for the whole table
+        group = table.cells[name].factorize()[0] if name else np.zeros(len(start), int)
         order = np.lexsort((start, group))
         following, same = np.full(len(start), np.nan), np.diff(group[order]) == 0
         following[order[:-1][same]] = start[order[1:][same]]

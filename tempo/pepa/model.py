@@ -1,6 +1,7 @@
 """A checked PEPA model: from a file to process terms."""
 
 import math
+import operator
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import accumulate, groupby
@@ -182,7 +183,7 @@ class Model:
         if not any(map(words, links)):
             return [frozenset()] * len(links)
         alphabets = [self.definitions.alphabet(operand) for operand in operands]
-        before = accumulate(alphabets, frozenset.union)
+        before = accumulate(alphabets, operator.or_)
         return [
             self._shared(link, left & right) for link, left, right in zip(links, before, alphabets[1:], strict=False)
         ]

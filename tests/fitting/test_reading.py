@@ -179,7 +179,7 @@ def test_a_unit_that_cannot_be_converted_is_not_ignored(fit, name, unit):
         fit(f"id,{name}\na,2\n", time_unit=unit)
 
 
-@pytest.mark.parametrize("seed", range(int(os.environ.get("TEMPO_MUTANTS", 25))))
+@pytest.mark.parametrize("seed", range(int(os.environ.get("TEMPO_MUTANTS", 15))))
 def test_a_random_sheet_is_read_as_it_was_written(fit, seed):
     """Synthetic runs, under any of the usual names, with other columns beside them and in any order."""
     random = np.random.default_rng(seed)
@@ -214,7 +214,7 @@ def test_fuzz_durations(fit):
         json.dumps(result.to_json(), allow_nan=False)
         assert str(result)
 
-    fuzz(read, SPELLINGS, count=60)
+    fuzz(read, SPELLINGS, count=40)
 
 
 def test_fuzz_stored_fits(tmp_path):

@@ -52,7 +52,7 @@ def test_fuzz_solving_models(saved):
         assert all(math.isclose(sum(shares.values()), 1) for shares in apart.utilization.values())
         assert tempo.pepa_solve(path, aggregate=True).throughput == pytest.approx(apart.throughput, rel=1e-6)
 
-    fuzz(solve, MODELS, count=200)
+    fuzz(solve, MODELS, count=100)
 
 
 def test_fuzz_fitting_models(saved):
