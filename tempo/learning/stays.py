@@ -52,7 +52,7 @@ def fit_stage(stage: Stage) -> tuple[Stage, Stay]:
     """
     while (stay := fit_stay(stage.delays, stage.cuts)).error > ROUGH and len(stage.cuts):
         shares = -np.diff(stay.law.survival(stage.cuts), prepend=1, append=0)
-        lacking = np.argmin(shares / [exits.total() for exits in stage.bands])
+        lacking = int(np.argmin(shares / [exits.total() for exits in stage.bands]))
         stage = replace(stage, cuts=np.delete(stage.cuts, max(lacking - 1, 0)))
     return stage, stay
 
