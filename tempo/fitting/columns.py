@@ -4,11 +4,12 @@ import re
 from collections.abc import Collection
 
 import numpy as np
+import pandas as pd
 
 from tempo.errors import InputError, Place
 from tempo.fitting import status
 from tempo.fitting.lengths import holds_spelled_lengths
-from tempo.fitting.names import BOOTED, DURATION, FAILED, MACHINES, STOPPED, gist, names_a_time, unit_in
+from tempo.fitting.names import BOOTED, DURATION, FAILED, MACHINES, STOPPED, gist, names_a_length, names_a_time, unit_in
 from tempo.fitting.reading import Columns
 from tempo.fitting.spans import holds_dates, holds_times_of_day
 from tempo.tables import Table, words
@@ -122,12 +123,16 @@ class _Roles:
                 raise _no_durations(table)
             others = _with_lengths(table, [name for name in possible if not status.is_flag(table, name)])
             others = [name for name in others if name not in likely]
-            few = not likely and table.cells.shape[0] < 10  # values that count up by chance
+            few = not likely and not dates and len(table.cells) < 30  # values that count up by chance
             likely += [name for name in others if not _numbers_the_rows(table, name)] or others * few
         if all(gist(name) in _STARTED for name in likely):  # such as the year of installation
             likely = []
-        lone = len(table.names) == 1 and not dates
-        self.choose("column", likely or possible * lone)
+        lone = (
+            len(table.names) == 1
+            and not dates
+            and not {"id", "index", "date", "timestamp"} & set(words(table.names[0]))
+        )
+        self.choose("column", likely or free * lone)
 
 
 def other_durations(table: Table, found: Columns) -> list[str]:
@@ -190,20 +195,19 @@ def _refuse_doubts(table: Table, found: Columns, given: Columns, unused: list[st
             f"Give --column '{start}' --upper-column '{end}' if so, or --start-column '{start}' if each lasted "
             "from one to the other",
         )
-    if column and not given.column and _METERS & set(words(column)):
+    if column and not given.column and _METERS & set(words(column)) and _may_run_on(table, column):
         raise doubt(
             f"Column '{column}' may be a meter that runs on from one failure to the next",
             f"Give --column '{column}' if each value counts from age 0. If not, give the readings at both ends of "
             "each duration with --start-column and --end-column",
         )
-    is_vague = column and not given.column and not (DURATION - {"time"}) & set(words(column))
-    if column and is_vague and holds_times_of_day(table, column):
+    if column and not (given.column or names_a_length(column)) and holds_times_of_day(table, column):
         raise doubt(f"Column '{column}' may hold times of day", f"Give --column '{column}' if they are durations")
     upper, entry = found.upper_column, found.entry_column
     if upper and not given.upper_column and gist(upper) != "upper" and gist(column or "") not in ("left", "low"):
         cause = f"Column '{upper}' may be the age by which each duration had ended"
         raise doubt(cause, f"Give --upper-column '{upper}' if it is, or --upper-column none")
-    if entry and not given.entry_column and _numbers_the_rows(table, entry):
+    if entry and not given.entry_column and _numbers_the_rows(table, entry) and table.numbers(entry)[0] == 1:
         cause = f"Column '{entry}' may number the rows, or be the age at which watching began"
         raise doubt(cause, f"Give --entry-column none, or --entry-column '{entry}'")
     if not (all_observed or found.observed_column or found.censored_column or found.upper_column):
@@ -211,6 +215,11 @@ def _refuse_doubts(table: Table, found: Columns, given: Columns, unused: list[st
         status.refuse_unclear_status(table, undated)
     if not found.upper_column:
         status.refuse_other_censoring(table, unused)
+
+
+def _may_run_on(table: Table, name: str) -> bool:
+    """A lone column that ever falls is no meter. Beside others, it may be the meters of several machines."""
+    return len(table.names) > 1 or pd.to_numeric(table.text(name), errors="coerce").dropna().is_monotonic_increasing
 
 
 def _may_count_rows(table: Table, name: str) -> bool:

@@ -33,6 +33,11 @@ def names_a_time(name: str) -> bool:
     return bool(DURATION & set(words(name)) or (unit_in(name) and not re.search(r"(?i)/|(\b|_)per(\b|_)", name)))
 
 
+def names_a_length(name: str) -> bool:
+    """A 'time' may also be a moment."""
+    return bool((DURATION - {"time", "times", "t"}) & set(words(name)))
+
+
 def bracketed(name: str) -> list[str]:
     return _BRACKETED.findall(name)
 

@@ -9,7 +9,7 @@ from tempo.errors import InputError, Place
 from tempo.fitting.columns import find_columns, other_durations
 from tempo.fitting.durations import Durations
 from tempo.fitting.lengths import read_lengths
-from tempo.fitting.names import unit_in
+from tempo.fitting.names import names_a_length, unit_in
 from tempo.fitting.reading import Columns, Reading
 from tempo.fitting.spans import holds_dates, read_spans, with_whole_timestamps
 from tempo.fitting.status import ended_rows, is_flag
@@ -23,7 +23,7 @@ _WIDEST_RATIO = 1e60
 _TOTAL = r"(?:grand |sub-?)?totals?|sum|summe|gesamt|mean|average|avg|median|mt[bt]f|std ?dev"
 _SUMMARY = rf"(?i)(?:{_TOTAL})(?: ?\(.*\)| hours| days| life| time)?:?|.* total"
 _ROUNDING = 0.05  # by which a column may differ from the dates that it was worked out from
-_TOO_MANY_FOR_CHANCE = 5  # values whose sum is another
+_TOO_MANY_FOR_CHANCE = 5  # values whose sum is another, or twice as many whole numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,13 +94,13 @@ def _lower_ends(
         if censored in table.names and not is_flag(table, censored) and _is_like(table, censored, names[0]):
             names, censored = [*names, censored], None
         return read_spans(table, names, reading, ended_rows(table, columns.observed_column, censored), notes)
-    observed = ended_rows(table, columns.observed_column, censored)
     values, unit, converted = read_lengths(table, column, reading)
     low = _checked(table, column, values, 0.0 if columns.upper_column else None)
+    observed = ended_rows(table, columns.observed_column, censored)
     if converted:
         notes.append(f"Column '{column}' is converted to the unit '{unit}'.")
-    has_unit = converted or unit_in(reading.data_unit or column)
-    if not has_unit and table.source != ARRAYS and _could_be_unix_times(low):
+    is_clear = converted or unit_in(reading.data_unit or column) or names_a_length(column)
+    if not is_clear and table.source != ARRAYS and _could_be_unix_times(low):
         remedy = "Give start and end columns, or if these are durations, give their unit with --data-unit"
         table.refuse(low > 0, column, "may be a Unix time, not a duration", remedy)
     return low, observed, unit
@@ -154,11 +154,13 @@ def _refuse_sum(table: Table, column: str, values: Floats, is_named: bool) -> No
     """A total with no label, or one in another place or language. Naming the column vouches for an ordinary row."""
     row = int(values.argmax())
     cells = table.cells.iloc[row].astype("string").fillna("").str.strip()
-    after_gap = table.cells.index[row] > table.cells.index[row - 1] + 1
+    at_foot, lines = row >= len(values) - 3, table.cells.index
+    after_gap = 2 < row == len(values) - 1 and lines[row] > lines[row - 1] + 1
+    least = _TOO_MANY_FOR_CHANCE * (1 if (values % 1).any() else 2)
     stands_out = after_gap or cells.iloc[0] == "" or cells.str.fullmatch(_SUMMARY).any()
     for others in (values[:row], np.delete(values, row)):
         count = np.count_nonzero(others)
-        enough = count >= 2 if stands_out else count >= _TOO_MANY_FOR_CHANCE and not is_named
+        enough = count >= 2 if stands_out else count >= least and at_foot and not is_named
         if enough and abs(others.sum() / values[row] - 1) < 1e-4:
             cause = "is the sum of other rows, and so seems to be a total"
             remedy = "Remove the row" if stands_out else f"Remove the row or, if it is none, give --column '{column}'"

@@ -20,6 +20,8 @@ _LETTERS = {"f", "s"}, {"f", "c"}  # a failure, and a suspension or a censored t
 _MARKS = {"x", "f", "s", "c", "r", "rc", "+", "*", ">"}
 _UNCLEAR_NAMES = {"status", "state", "cens", "censor", "censoring", "delta", "outcome", "result", "condition"}
 _UNCLEAR_NAMES |= {"reason", "cause", "mode", "disposition", "suspensions", "survivors"} | _ENDED | _RUNNING
+_ALSO_CATEGORIES = {"operation", "service", "event"}
+_UNCLEAR_NAMES -= {"operation", "service"}
 _TELLING_WORDS = {"preventive", "preventative", "scheduled", "planned", "pm", "ok", "overhaul", "maintenance"}
 _TELLING_WORDS |= {"reboot", "restart", "shutdown", "patching", "upgrade", "panic", "fault", "running", "operation"}
 _TELLING_WORDS |= {"survived", "suspended", "censored", "timeout", "cancelled", "canceled", "aborted"} | FAILED
@@ -54,11 +56,18 @@ def split_choice(table: Table, choice: str) -> tuple[str, list[str] | None]:
 
 def status_candidates(table: Table, names: list[str]) -> dict[str, list[str]]:
     names = [name for name in names if not names_a_time(name) or is_flag(table, name)]  # as is 'operating hours'
+    names = [name for name in names if not _is_category(table, name)]
     observed = [name for name in names if gist(name) in _ENDED]
     censored = [name for name in names if gist(name) in _RUNNING]
     if not observed and not censored:
         observed = [name for name in names if _speaks_for_itself(values_in(table, name))]
     return {"observed_column": observed, "censored_column": censored}
+
+
+def _is_category(table: Table, name: str) -> bool:
+    """'In service' is a flag, but a 'service' may be api or db."""
+    known = _YES | _NO | _ENDED | _RUNNING | _MARKS
+    return gist(name) in _ALSO_CATEGORIES and not values_in(table, name) & known
 
 
 def _speaks_for_itself(values: set[str]) -> bool:

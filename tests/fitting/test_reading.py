@@ -44,6 +44,7 @@ SPELLINGS = [
     "2024-03-01,2024-03-01 12:00,0.5,0\n",
     "Start date,Start time,End date,End time,failed\n2024-01-01,0:00,2024-02-20,0:30,1\n"
     "2024-03-01,1:00 PM,2024-03-03,1:00 AM,1\n2024-03-01,06:15,2024-03-01,18:15,0\n",
+    "operation,service,event,duration,observed\nread,api,login,1200.5,1\nwrite,db,logout,36,1\nread,db,login,12,0\n",
     "life,unit,failed\n1200.5,hours,1\n1.5,days,1\n720,min,0\n",
     "Commissioned,Failure date,Removed,Repair duration\n2024-01-01,2024-02-20 00:30,2024-02-23,3\n"
     "2024-03-01,2024-03-02 12:00,,4\n2024-03-01,,2024-03-01 12:00,0\n",
@@ -88,7 +89,7 @@ def test_a_bare_list(fit, text):
         ("pump,time\n1,1\n2,2\nMTBF,1.5\n", "row 4, 'MTBF' .* summary"),
         ("site,time\nN,1\nN,2\nN Total,3\nS,7\n", "row 4, 'N Total' .* summary"),
         ("pump,time\na,1\nb,2\n,3\n", "row 4, '3' .* a total"),
-        ("time\n1\n2\n3\n4\n5\n15\n3\n", "row 7, '15' .* a total"),
+        ("time\n1.5\n2\n3\n4\n5\n15.5\n3.1\n", "row 7, '15.5' .* a total"),
         ("time\n1704067200\n1704240000\n", "may be a Unix time"),
         ("Failure date\n45000\n45030\n", "No durations"),
         ("pump,Year installed,failed\na,2001,1\nb,2011,0\n", "No durations"),
@@ -142,7 +143,7 @@ def test_bad_input_is_refused_with_its_row(fit, text, message):
         ("time,note\n2,leak\n4,running fine\n", "note=a,b", {"observed_column": "note=leak"}, 6),
         ("time,Removed\n2,2024-01-01\n4,\n", "'Removed='", {"censored_column": "Removed="}, 6),
         ("Failure time\n08:30:00\n09:30:00\n", "times of day", {"column": "Failure time"}, 9),
-        ("time\n1\n2\n3\n4\n5\n15\n", "a total", {"column": "time"}, 5),
+        ("time\n1.5\n1.5\n3\n4\n5\n15\n", "a total", {"column": "time"}, 5),
         ("km,Repair time\n200,1\n400,3\n", "--column", {"column": "km"}, 300),
         ("hours,Hours left\n2,7\n4,5\n", "--column", {"column": "hours"}, 3),
         ("hours,High\n2,50\n4,60\n", "--upper-column", {"upper_column": "none"}, 3),
@@ -230,6 +231,12 @@ def test_fuzz_stored_fits(tmp_path):
         '{"initial": [1, 0], "generator": {"rows": [0, 0, 1], "columns": [0, 1, 1], "values": [-1, 1, -0.5]}}',
     ]
     fuzz(read, samples, count=60)
+
+
+@pytest.mark.parametrize("name", ["number", "run", "reading", "duration"])
+@pytest.mark.parametrize("values", [[2, 1, 3, 4, 5, 15], [1, 1, 2, 1, 3, 8, 2, 4, 5, 3]])
+def test_plain_numbers_raise_no_doubt(fit, name, values):
+    assert fit("\n".join(map(str, [name, *values]))).law.mean == pytest.approx(np.mean(values))
 
 
 def test_no_row_goes_without_a_word(fit):
