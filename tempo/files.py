@@ -4,11 +4,12 @@ import csv
 import errno
 import os
 import shutil
+import sys
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from io import TextIOWrapper
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import TemporaryDirectory, TemporaryFile
 from typing import BinaryIO
 from uuid import uuid4
 
@@ -37,10 +38,18 @@ def _unwritable(path: PathLike, error: OSError) -> InputError:
 
 
 def _target(path: PathLike) -> Path:
-    """The file to replace: what a link points to, and never a folder, a pipe or a device."""
+    """The file to replace: what a link points to, and never a folder, a socket or a disk."""
     if Path(path).exists() and not Path(path).is_file():
-        raise OSError(errno.EINVAL, os.strerror(errno.EISDIR) if Path(path).is_dir() else "It is a pipe or a device")
+        raise OSError(errno.EINVAL, os.strerror(errno.EISDIR) if Path(path).is_dir() else "It is not a plain file")
     return Path(os.path.realpath(path))
+
+
+def _stream(path: PathLike) -> PathLike | int | None:
+    """What to write through and never replace: a pipe, /dev/null, or our own output, even if that goes to a file."""
+    with suppress(OSError):
+        own = (number for number in (1, 2) if os.path.samestat(os.stat(path), os.fstat(number)))
+        return next(own, path if Path(path).is_fifo() or Path(path).is_char_device() else None)
+    return None
 
 
 def _is_same(path: PathLike, other: PathLike) -> bool:
@@ -52,6 +61,8 @@ def _is_same(path: PathLike, other: PathLike) -> bool:
 
 def check_writable(path: PathLike, others: Iterable[object] = ()) -> None:
     """Fail before long work if `whole_file` would fail after it, or replace a path among `others`."""
+    if _stream(path):
+        return
     if any(isinstance(other, str | os.PathLike) and _is_same(path, other) for other in others):
         raise InputError("The output would replace a file of the command", "Choose another name", Place(str(path)))
     try:
@@ -60,9 +71,29 @@ def check_writable(path: PathLike, others: Iterable[object] = ()) -> None:
         raise _unwritable(path, error) from None
 
 
+def whole_file(path: PathLike) -> AbstractContextManager[BinaryIO]:
+    """A binary file that reaches `path` only if the block ends well."""
+    return _passed_on(path, stream) if (stream := _stream(path)) else _replacing(path)
+
+
 @contextmanager
-def whole_file(path: PathLike) -> Iterator[BinaryIO]:
-    """A binary file that takes the place of `path` only if the block ends well."""
+def _passed_on(path: PathLike, stream: PathLike | int) -> Iterator[BinaryIO]:
+    """By way of a draft, since writers of archives seek."""
+    with TemporaryDirectory() as folder:
+        with _replacing(draft := Path(folder, "draft")) as file:
+            yield file
+        try:
+            sys.stdout.flush()
+            with draft.open("rb") as whole, open(stream, "wb", closefd=not isinstance(stream, int)) as out:
+                shutil.copyfileobj(whole, out)
+        except BrokenPipeError:  # the reader has seen enough, as `head` does
+            pass
+        except OSError as error:
+            raise _unwritable(path, error) from None
+
+
+@contextmanager
+def _replacing(path: PathLike) -> Iterator[BinaryIO]:
     try:
         target = _target(path)
         draft = target.parent / f".{target.name[:40]}.{uuid4().hex}"

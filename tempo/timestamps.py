@@ -48,8 +48,8 @@ _STAMP = r"""(?aix) ^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*[.,]?\ )?
       | \d{1,4} (?P<mark>[-/.]) \ ?\d\d? (?P=mark) \ ?\d{1,4}\.?
       | (?: \d{1,4}(?:st|nd|rd|th)? [-/., ]* [a-z]{3,9} [-/., ]* | [a-z]{3,9} [-/., ]* \d\d?(?:st|nd|rd|th)? [-/., ]+ )
         \d{1,4} )
-    (?: (?: [T_] | ,?\ (?:at\ |-\ )? | :(?=\d\d:\d\d:) | (?<=^\d{8}) )
-        (?P<clock> \d\d?:\d\d:\d\d | \d\d?\.\d\d\.\d\d | \d\d-\d\d-\d\d | \d{6} | \d\d?[:.h]\d\d | \d{4} | \d\d?h? )
+    (?: (?: [T_] | ,?\ (?:at\ |-\ )? | [-:](?=\d\d:\d\d:) | (?<=^\d{8}) )
+        (?P<clock> \d\d?:\d\d?:\d\d? | \d\d?\.\d\d\.\d\d | \d\d-\d\d-\d\d | \d{6} | \d\d?[:.h]\d\d | \d{4} | \d\d?h? )
         (?P<fraction> (?: (?<=\d[:.]\d\d[:.]\d\d) | (?<=\d{6}) ) [.,]\d{1,12} )?
         (?:\ ?(?P<half>[ap])\.?m\.?)?
         (?: \ ?(?P<zone> (?:UTC|GMT)?\ ?[+-]\d\d?(?::?\d\d)? | [a-z]{1,4} )
@@ -60,7 +60,9 @@ _YEAR_LAST = r"^(.{5,20}) (\d\d?:\d\d\S*(?: [AP]M)?)( \S+)? (\d{4})( \S+)?$", r"
 
 
 def is_timestamp(text: str) -> bool:
-    return re.match(_STAMP, re.sub(*_YEAR_LAST, text)) is not None
+    """'pump 1 12' has the shape of a date, but names no month."""
+    found = re.match(_STAMP, re.sub(*_YEAR_LAST, text))
+    return found is not None and _date("dmy", found["date"]) != "never"
 
 
 def has_zone(text: pd.Series) -> bool:
@@ -125,8 +127,8 @@ def _order(dates: pd.Series, refuse: Refuse) -> str:
 def _date(order: str, text: str) -> str:
     numbers = [text[:4], text[4:6], text[6:]] if text.isdigit() else re.findall(r"\d+", text)
     if name := re.search(r"[a-z]{3,}", re.sub(r"(?<=\d)(st|nd|rd|th)", "", text.lower())):
-        month = next((str(k) for k, full in enumerate(_MONTHS, 1) if full.startswith(name[0])), "0")
-        numbers, order = [numbers[0], month, numbers[1]], "dmy"
+        month = next((str(k) for k, full in enumerate(_MONTHS, 1) if full.startswith(name[0])), None)
+        numbers, order = [numbers[0], month, numbers[1]] if month else [], "dmy"
     if not numbers:
         return "never"
     if len(numbers[0]) == 4:

@@ -3,7 +3,7 @@ import os
 import pytest
 
 from tempo import InputError
-from tempo.files import check_writable, read_text, write_text
+from tempo.files import check_writable, read_text, write_csv, write_text
 
 
 def test_text_in_another_encoding_is_refused_at_its_line(tmp_path):
@@ -22,7 +22,20 @@ def test_a_replaced_file_keeps_its_links_and_stays_private(tmp_path):
 
 @pytest.mark.parametrize("write", [check_writable, lambda path: write_text(path, "new")])
 def test_only_a_plain_file_is_replaced(tmp_path, write):
-    os.mkfifo(tmp_path / "pipe")
-    with pytest.raises(InputError, match="pipe or a device"):
-        write(tmp_path / "pipe")
-    assert (tmp_path / "pipe").is_fifo()
+    with pytest.raises(InputError, match="directory"):
+        write(tmp_path)
+
+
+def test_a_pipe_is_written_through(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as end:
+        check_writable(pipe)
+        write_csv(pipe, [["a", 1]])
+        assert (end.read(), pipe.is_fifo()) == (b"a,1\r\n", True)
+
+
+def test_standard_output_keeps_its_order_when_it_goes_to_a_file(capfd):
+    print("before")
+    write_text("/dev/stdout", "written\n")
+    print("after")
+    assert capfd.readouterr().out == "before\nwritten\nafter\n"

@@ -34,7 +34,7 @@ def seconds(*cells, **options):
     [
         *["%Y-%m-%dT%H:%M:%S.%f", "%Y-%m-%d %H:%M:%S,%f", "%Y/%m/%d %H:%M:%S", "%Y%m%d%H%M%S", "%Y-%m-%d_%H-%M-%S"],
         *["%d/%m/%Y %H:%M:%S", "%m/%d/%y %I:%M:%S %p", "%d.%m.%Y, %H.%M.%S", "%d-%b-%y %I.%M.%S.%f %p", "%c"],
-        *["%d%b%y:%H:%M:%S", "%A, %B %d, %Y at %I:%M:%S %p"],
+        *["%d%b%y:%H:%M:%S", "%Y-%m-%d-%H:%M:%S", "%Y-%m-%d %-H:%-M:%-S", "%A, %B %d, %Y at %I:%M:%S %p"],
         *["%Y-%m-%d %H:%M:%S%z", "%Y%m%dT%H%M%S%z", "%d/%b/%Y:%H:%M:%S %z", "%a, %d %b %Y %H:%M:%S %z"],
         *["%Y-%m-%d %H:%M:%S %Z", "%a %b %e %H:%M:%S %Z %Y", "%a %b %d %H:%M:%S %Y %z", "%F %T %z %Z"],
         "%a %b %d %Y %H:%M:%S GMT%z (%Z)",
@@ -75,6 +75,20 @@ def test_a_doubtful_mark_must_be_named(table, text, column, decimal, expected):
     with pytest.raises(InputError, match="--decimal"):
         table(text).numbers(column)
     assert table(text, decimal=decimal).numbers(column, decimal).tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("hours\n120.125\n250\n310.375", [120.125, 250, 310.375]),
+        ("hours\n1.234\n12.500\n100", [1.234, 12.5, 100]),
+        ("pump,hours\na,950\nb,1.200", [950, 1.2]),
+        ("state count hours\nidle 1 12\nbusy 2 2024", [12, 2024]),
+        ("```csv\npump,hours\na,3\nb,4\n```\n", [3, 4]),
+    ],
+)
+def test_a_plain_table_needs_no_option(table, text, expected):
+    assert table(text).numbers("hours").tolist() == expected
 
 
 def test_another_number_settles_the_mark(table):

@@ -92,6 +92,8 @@ def from_data(data: Any, place: Place, path: tuple[str, ...] = ()) -> Node:
     if isinstance(data, list | tuple | range):
         _check_size(len(data), here)
         return _container([from_data(value, place, (*path, str(i))) for i, value in enumerate(data)], here)
+    if isinstance(data, int) and abs(data) > 1e308:  # Python refuses to print the longest
+        raise InputError("The number is too large", "Keep it below 1e308", here)
     if not isinstance(data, str | int | float) or not str(data).strip():
         raise InputError(
             f"The value {reprlib.repr(data)} cannot be used", "Give text, a number, a list or a mapping", here

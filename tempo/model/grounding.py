@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from tempo.model.namespace import Namespace
 
 MOST_ELEMENTS = 100_000
+_STEPS_OF_A_TURN = 3  # of a loop as plain as sum(up[i] for i in pumps)
 
 _ARITHMETIC = {ast.Div: ops.DIVIDE, ast.FloorDiv: ops.FLOOR_DIVIDE, ast.Mod: ops.MODULO, ast.Pow: ops.POWER}
 _FUNCTIONS = {"abs": ops.ABS, "floor": ops.FLOOR, "ceil": ops.CEIL, "exp": ops.EXP, "log": ops.LOG, "sqrt": ops.SQRT}
@@ -107,14 +108,14 @@ class Scope:
 
     def bindings(self, name: str, elements: ast.expr) -> Iterator[Scope]:
         self.names.check_index_name(name, self)
-        values = self._repeated(elements)
+        values = self._repeated(elements, _STEPS_OF_A_TURN)
         sizes = {**self.sizes, name: len(values)}
         return (Scope(self.names, self.place, {**self.bound, name: v}, self.allows_age, sizes) for v in values)
 
-    def _repeated(self, node: ast.expr) -> tuple[int | str, ...]:
-        """The elements of a set to loop over. Loops that are too large are refused before they run."""
+    def _repeated(self, node: ast.expr, steps: int = 1) -> tuple[int | str, ...]:
+        """The elements of a set to loop over. Loops that are too large are refused early."""
         elements = self.elements(node)
-        self.names.spend(len(elements), self, foreseen=math.prod(self.sizes.values()) * len(elements))
+        self.names.spend(len(elements), self, foreseen=math.prod(self.sizes.values()) * len(elements) * steps)
         return elements
 
     def references(self, node: ast.expr) -> tuple[str, list[tuple[Index, Expr]]]:
@@ -330,4 +331,5 @@ class Scope:
             for test in first.ifs:
                 passes = passes if passes is ex.FALSE else passes & scope.condition(test)
             if passes is not ex.FALSE:
-                yield from scope._loop(clauses[1:], passes)
+                inner = replace(scope, sizes={}) if first.ifs else scope  # a test may let few turns through
+                yield from inner._loop(clauses[1:], passes)

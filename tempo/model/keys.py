@@ -67,7 +67,7 @@ def each_target(target: ast.expr, scope: Scope) -> list[tuple[ast.expr, Scope]]:
     parts, loops = subscripts(target), {}
     for position, part in enumerate(parts):
         match part:
-            case ast.Compare(ast.Name(index) as name, [ast.In()], [elements]) if index not in scope.names.definitions:
+            case ast.Compare(ast.Name(index) as name, [ast.In()], [elements]):
                 if index in scope.bound or index in loops:
                     remedy = f"Write [{index}] for that member, or loop over the set with another name"
                     raise InputError(f"The index '{index}' is in use", remedy, scope.place)

@@ -123,8 +123,9 @@ class Namespace:
     # What expressions ask
 
     def spend(self, steps: int, scope: Scope, foreseen: int = 0) -> None:
+        """`foreseen` takes all turns of the loops around to be alike, so it counts only once much has been spent."""
         self._steps += steps
-        if self._steps > MOST_STEPS or foreseen > MOST_STEPS:
+        if self._steps > MOST_STEPS or (foreseen > MOST_STEPS and self._steps > MOST_STEPS / 50):
             cause = f"The domain expands to over {MOST_STEPS:,} terms"
             raise InputError(cause, "Name repeated sums as formulas, or make the sets smaller", scope.place)
 

@@ -30,14 +30,19 @@ def read_rows(path: PathLike, sheet: str | None = None, decimal: str | None = No
     """The separator, and the cells of each row that is not empty."""
     if is_workbook(path):
         return "", sheet_rows(path, sheet)
-    return _text_rows(read_text(path, MOST_BYTES), decimal, Place(str(path)))
+    return _text_rows(_text(path), decimal, Place(str(path)))
+
+
+def _text(path: PathLike) -> str:
+    """Without the fence that closes a block of Markdown. The one that opens it passes as a title."""
+    return read_text(path, MOST_BYTES).rstrip("\n").removesuffix("\n```")
 
 
 def _rows_and_rest(path: PathLike, sheet: str | None, decimal: str | None) -> tuple[str, Rows, list[str]]:
     """As `read_rows`, but where each line is one row, those after the first `_SPLIT_HERE` are left as lines."""
     if is_workbook(path):
         return *read_rows(path, sheet, decimal), []
-    text, place = read_text(path, MOST_BYTES), Place(str(path))
+    text, place = _text(path), Place(str(path))
     if '"' not in text and "\0" not in text and len(lines := text.split("\n")) > 2 * _SPLIT_HERE:
         separator, rows = _text_rows("\n".join(lines[:_SPLIT_HERE]), decimal, place)
         if separator != " " and len(rows) > 4 * _HEAD:

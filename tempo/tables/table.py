@@ -33,12 +33,6 @@ def words(name: str) -> tuple[str, ...]:
     return tuple(re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", name).lower()))
 
 
-def _may_have_thousands(plain: Floats, cells: pd.Series) -> bool:
-    """A quick test for columns such as 950, 1.200, which need a closer look."""
-    has_hundreds = not (plain >= 1000).any() and np.isin(plain, range(100, 1000)).any()
-    return bool(has_hundreds and "." in "".join(map(str, cells)))
-
-
 def could_be_dates(numbers: Floats) -> bool:
     return any(((low <= numbers) & (numbers < high)).all() for low, high in _CODED_DATES)
 
@@ -102,7 +96,7 @@ class Table:
         if decimal != "," and self.separator != ";" and self.cells[column].dtype.kind == "O":
             with suppress(TypeError, ValueError):  # not all plain numbers
                 plain = np.array(self.cells[column].tolist(), dtype=float)
-                if decimal or not _may_have_thousands(plain, self.cells[column]):
+                if decimal or not self._may_have_thousands(plain, column):
                     return plain
         text = self.text(column).str.replace("\u2212", "-")
         mark = decimal or self._decimal_mark(text, column)
@@ -117,6 +111,17 @@ class Table:
         self.refuse(bad.to_numpy(bool), column, "is not a number", f"Write it like 12{mark}5, or remove the row")
         return np.array(text.where(readable, "nan").str.replace(",", ".").tolist(), dtype=float)
 
+    def _may_have_thousands(self, plain: Floats, column: str) -> bool:
+        """As in 950, 1.200, 800, where the values with a point are far the smaller.
+
+        Commas between the cells show that the point is the decimal mark, and a workbook holds true numbers.
+        """
+        if self.separator in (",", "") or (plain >= 1000).any() or not (plain >= 100).any():
+            return False
+        pointed = np.array(["." in cell for cell in self.cells[column].tolist()])
+        bare = ~pointed & (plain > 0)
+        return bool(pointed.any() and bare.any() and np.median(plain[bare]) > 20 * np.median(np.abs(plain[pointed])))
+
     def _decimal_mark(self, text: pd.Series, column: str) -> str:
         either = text.str.fullmatch(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
         clear = text[~either]
@@ -124,8 +129,10 @@ class Table:
         points = clear.str.fullmatch(r"[^.]*\.\d*([eE].*)?|\d+(,\d{3}){2,}").sum()
         if commas or points:
             return "," if commas > points else "."
-        beside_hundreds = clear.str.fullmatch(r"\d{3}").any() and not clear.str.contains(r"\d{4}").any()
-        doubtful = either & (text.str.contains(",") | (self.separator == ";" or beside_hundreds))
+        plain = pd.to_numeric(text, errors="coerce").to_numpy(float, na_value=np.nan)
+        doubtful = either & (
+            text.str.contains(",") | (self.separator == ";" or self._may_have_thousands(plain, column))
+        )
         remedy = "Name the decimal mark with --decimal . or --decimal ,"
         self.refuse(doubtful.to_numpy(bool), column, "could have decimals or thousands", remedy)
         return "."

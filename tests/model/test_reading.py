@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 
-from tempo.errors import Place
+from tempo.errors import InputError, Place
 from tempo.model import expression as ex
 from tempo.model.builder import rebuild
 from tempo.model.domain import Domain
@@ -217,3 +217,26 @@ def test_a_discount_factor_is_per_unit_of_time(tmp_path):
 )
 def test_delays(tmp_path, delay, mean):
     assert read(tmp_path, BASE.replace("fixed(1)", delay)).transitions[0].delay.mean == pytest.approx(mean)
+
+
+def test_a_large_loop_that_few_members_run_is_within_the_limit():
+    total = "sum(i + k for k in s) if i == 0 else sum(k for j in [0, 1] if j == i for k in range(2000))"
+    event = {"after": "fixed(1)", "cost": total}
+    domain = Domain.from_dict(
+        {"sets": {"s": "range(2500)"}, "state": {"up": True}, "events": {"e[i in s]": event}, "objective": "average"}
+    )
+    costs = [-transition.outcomes[0].reward.value for transition in domain.transitions[:3]]
+    assert costs == [2500 * 2499 / 2, 2000 * 1999 / 2, 0]
+
+
+def test_an_integer_too_long_to_print_is_refused():
+    with pytest.raises(InputError, match="too large"):
+        Domain.from_dict({"constants": {"n": 10**5000}})
+
+
+def test_a_variable_is_no_index_of_an_assignment():
+    """Read as a condition, `n in range(3)` would assign to lit[1] alone."""
+    state = {"lit[i in range(3)]": False, "n": {"range": [0, 2], "initial": 0}}
+    event = {"after": "fixed(1)", "do": "lit[n in range(3)] = true"}
+    with pytest.raises(InputError, match="'n' is an index here, and a state variable"):
+        Domain.from_dict({"state": state, "events": {"e": event}, "objective": "average"})
