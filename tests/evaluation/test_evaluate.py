@@ -224,3 +224,18 @@ def test_a_large_fleet_gets_few_long_runs_rather_than_many_short_ones():
     measured = evaluation.policies["uncontrolled"]
     assert evaluation.horizon > 40 and evaluation.runs < 32
     assert abs(measured.value + 200 / math.gamma(1 + 1 / 9)) < 1.5 * measured.half_width < 1
+
+
+def test_a_gain_within_rounding_is_no_reason_to_change_and_a_zero_is_doubted():
+    document = {
+        "state": {"on": False},
+        "events": {"tick": {"after": "exponential(rate=1)", "cost": "price"}},
+        "constants": {"price": 1},
+        "actions": {"start": {"when": "not on", "do": "on = true", "reward": 1e-7}},
+        "objective": "discounted(rate=1)",
+        "baselines": {"never": {}},
+    }
+    policy = tempo.plan(tempo.Domain.from_dict(document), tolerance=1e-9)
+    evaluation = tempo.evaluate(policy.domain, policy)
+    assert evaluation.savings["never"].low > 0 and evaluation.verdict().endswith("Keep your rule.")
+    assert "every run came to exactly 0" in tempo.evaluate(tempo.Domain.from_dict(document, price=0)).warnings[0]

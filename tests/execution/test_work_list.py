@@ -345,3 +345,18 @@ def test_a_broken_member_waits_for_the_spare_that_is_on_order():
     document["state"] |= {"stock": {"range": [0, 1], "initial": 0}, "ordered": False}
     (choice,) = projected(document, {"s[1]": "broken", "ordered": True})[0].choices
     assert (choice.move.name, choice.status, choice.waits_for) == ("replace[1]", "waiting", "arrive")
+
+
+def test_a_shared_event_that_would_allow_work_is_named(tmp_path):
+    document = {
+        "state": {"calm": False, "up": False},
+        "events": {
+            "weather": {"after": "exponential(rate=1)", "do": "calm = not calm"},
+            "bird": {"after": "exponential(rate=1)", "cost": 1},
+        },
+        "actions": {"mend": {"when": "calm and not up", "do": "up = true"}},
+        "rewards": {"output": "up"},
+        "objective": "discounted(rate=1)",
+    }
+    result = tempo.decide(tempo.plan(tempo.Domain.from_dict(document)), output=tmp_path / "work.csv")
+    assert (result.work, result.awaited) == ([], ["weather"])

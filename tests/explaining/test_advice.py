@@ -260,3 +260,19 @@ def test_a_baseline_that_no_short_list_can_match_is_the_advice():
     }
     _, advice = advise(document)
     assert (advice.baseline, advice.rules, advice.simplifying_cost.value) == ("evens", {"bet": "n % 2 == 0"}, 0)
+
+
+def test_an_urgent_action_that_no_run_needs_stays_as_a_last_resort():
+    document = {
+        "state": {"waiting": False, "storm": False, "unused": {"range": [0, 999], "initial": 0}},
+        "events": {
+            "call": {"when": "not waiting", "after": "exponential(rate=1)", "do": "waiting = true"},
+            "weather": {"after": "exponential(rate=1 if storm else 1e-9)", "do": "storm = not storm"},
+        },
+        "actions": {
+            "serve": {"when": "waiting and not storm", "do": "waiting = false", "cost": 1},
+            "divert": {"when": "waiting", "urgent": True, "do": "waiting = false", "cost": 9},
+        },
+        "objective": "discounted(rate=0.1)",
+    }
+    assert list(advise(document)[1].rules.items()) == [("serve", "true"), ("divert", "true")]
