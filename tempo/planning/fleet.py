@@ -62,7 +62,7 @@ class _Setting:
         for trade in homes:
             rewards[stack.span(numbers.index(trade.home))] -= trade.shortage(self.caution)
         for trade in self.trades if only is None else ():
-            paid, lumps = trade.amounts(stack, trade.prices)
+            paid, lumps = trade.demand.amounts(stack, trade.prices)
             rewards, stack.lumps = rewards - paid, stack.lumps - lumps
         if coupling.dynamics.domain.objective.kind == "total":
             rewards = ending_rewards(coupling, stack, rewards)
@@ -71,7 +71,7 @@ class _Setting:
     def bargain(self, stack: Stack, rewards: Floats, charges: Floats, solution: Solution) -> tuple[Stack, Floats]:
         """Let each store set its prices for the demand in this solution."""
         for trade in self.trades:
-            trade.meet_demand(stack, rewards, solution)
+            trade.demand.follow(stack, rewards, solution)
             alone, earned = self.stacked(trade.home)
             trade.set_prices(alone, earned + charges[stack.span(trade.home)], solution.prices)
         stack, rewards = self.stacked()

@@ -18,7 +18,7 @@ from tempo.engines.approximate.parts import (
     find_parts,
     owners,
     sizes,
-    strides,
+    state_number,
     tabulate,
     terms,
     with_surroundings,
@@ -227,9 +227,7 @@ class Coupling:
         is_small = math.prod(sizes([variables[i] for i in own])) <= _SMALL_NEIGHBOUR
         chosen = tuple(i for i in own if is_small or i in read)
         if (part, chosen) not in self._neighbours:
-            lengths = sizes([variables[i] for i in chosen])
-            digits = (ex.variable(i, variables[i].boolean) - variables[i].low for i in chosen)
-            code = ex.total(digit * stride for digit, stride in zip(digits, strides(lengths), strict=True))
-            levels = np.arange(math.prod(lengths), dtype=float)
+            code = state_number(chosen, variables)
+            levels = np.arange(math.prod(sizes([variables[i] for i in chosen])), dtype=float)
             self._neighbours[part, chosen] = Signal({part: code}, {part: self.table(part, code)}, levels, chosen)
         return self._neighbours[part, chosen]

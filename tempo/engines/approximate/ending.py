@@ -47,8 +47,8 @@ def ending_rewards(coupling: Coupling, stack: Stack, rewards: Floats) -> Floats:
     busy = stack.by_row(kind.table(kind.unfinished) for kind in kinds)
     acts = np.bincount(stack.rows, minlength=stack.size) > 0
     lives = acts | (stack.own_jumps.sum(axis=1) > 0) | (stack.rewards != 0)
-    for graph, first in zip(stack.graphs, stack.firsts, strict=False):
-        rows = slice(first, first + len(graph))
+    for number, graph in enumerate(stack.graphs):
+        rows = stack.span(number)
         is_bystander = graph.kind.unfinished is ex.FALSE and not acts[rows].any()
         if not is_bystander and (lives[rows] & (busy[rows] == 0)).any():
             name = coupling.parts[graph.kind.members[0]].name

@@ -114,7 +114,7 @@ def make_market(coupling: Coupling, bids: Bids, level: float, priced: Solution) 
         claims = np.array([lists.claim(moves[int(role)], sign, group, need) for role, sign, group, *need in sorts], int)
         offers = _records(OFFER, role_of, claims[sort_of.ravel()], *(column[own] for column in amounts), losses[ours])
         ranges = lists.add("offers", offers)[0] + np.searchsorted(graph.option_rows[local], range(len(graph) + 1))
-        cells = _records(CELL, ranges[:-1], ranges[1:], 1, waiting_losses[stack.firsts[number] :][: len(graph)])
+        cells = _records(CELL, ranges[:-1], ranges[1:], 1, waiting_losses[stack.span(number)])
         timers = {clock: law for clock, law in enumerate(graph.laws) if law and len(law) > 1}
         situations = _add_cells(lists, graph, list(timers), cells)
         edges = {clock: lists.add("numbers", edges_of(law)) for clock, law in timers.items()}

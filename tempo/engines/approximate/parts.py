@@ -55,6 +55,13 @@ def strides(lengths: Sequence[int]) -> list[int]:
     return [math.prod(lengths[:position]) for position in range(len(lengths))]
 
 
+def state_number(positions: Sequence[int], variables: Sequence[Variable]) -> Expr:
+    """Of the variables at these positions."""
+    digits = (ex.variable(i, variables[i].boolean) - variables[i].low for i in positions)
+    steps = strides(sizes([variables[i] for i in positions]))
+    return ex.total(digit * stride for digit, stride in zip(digits, steps, strict=True))
+
+
 def tabulate(expression: Expr, positions: Sequence[int], variables: Sequence[Variable]) -> Floats:
     """Its value in each state of the variables at these positions, which are all that it reads."""
     read = ex.reads(expression)
@@ -172,6 +179,7 @@ def find_parts(dynamics: Dynamics) -> list[Part]:
         [link for link in links if not all(side & set(map(groups.find, link)) for side in (stores, customers))]
     )
 
+    stocks &= {i for at in drawing for i in written(transitions[at]) if groups.find(i) != groups.find(offset + at)}
     found = defaultdict(list)
     for item in range(len(groups.members)):
         found[groups.find(item)].append(item)

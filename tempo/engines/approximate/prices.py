@@ -113,13 +113,14 @@ def why_no_bound(coupling: Coupling) -> str:
         if not all(pool.is_exact for pool in pools):
             return "its parts depend on a sum over the fleet that is modelled only roughly"
         transitions = [dynamics.domain.transitions[at] for at in part.transitions]
-        if view.felt and any(transition.name in forced for transition in transitions):
+        draws = any(written(transition) - set(part.variables) for transition in transitions)
+        if (view.felt or draws) and any(transition.name in forced for transition in transitions):
             return "parts that depend on each other have events without a delay"
         # A part's model has one thing change at a time, and might lose a clock between two that truly change at once.
         conditions = (each for t in transitions if t.delay is not None for each in (t.when, t.paused))
-        has_copy = any(coupling.owner[variable] != number for variable in part.variables)
-        draws = any(written(transition) - set(part.variables) for transition in transitions)
-        if (draws or (pools and (has_copy or len(view.signals) > 1))) and ex.reads(*conditions) - set(part.variables):
+        sees_more = len(view.signals) > 1 or any(coupling.owner[variable] != number for variable in part.variables)
+        changes_twice = draws or (sees_more and (pools or any(signal.is_of_a_store for signal in view.signals)))
+        if changes_twice and ex.reads(*conditions) - set(part.variables):
             return "parts that share a stock or a sum also start or stop each other's clocks"
     if any(pool.terms and _tabulated(coupling, pool) is None for pool in coupling.pools):
         return "a shared cost depends on a sum with too many values, or is undefined for some"

@@ -73,6 +73,10 @@ class Stack:
         """The rows of one kind."""
         return slice(self.firsts[number], self.firsts[number + 1])
 
+    def options(self, number: int) -> slice:
+        """Those of one kind."""
+        return slice(self.first_options[number], self.first_options[number + 1])
+
     def by_row(self, tables: Iterable[Floats]) -> Floats:
         """From a table for each kind, by situation."""
         return np.concatenate([table[graph.situations] for graph, table in zip(self.graphs, tables, strict=True)])

@@ -27,8 +27,12 @@ class Draw:
     assignments: tuple[Assignment, ...]
 
     @property
+    def is_guarded(self) -> bool:
+        return self.guard is not ex.TRUE
+
+    @property
     def is_real(self) -> bool:
-        return bool(self.assignments) or self.guard is not ex.TRUE
+        return bool(self.assignments) or self.is_guarded
 
     def taken(self, variables: Sequence[Variable], position: int) -> Expr:
         """By how much it lowers a variable."""

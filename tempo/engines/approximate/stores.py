@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence, Set
 
 import numpy as np
 
+from tempo.arrays import Floats
 from tempo.compiler.dynamics import Dynamics
-from tempo.engines.approximate.parts import Part, sizes, strides, tabulate
+from tempo.engines.approximate.parts import Part, state_number, tabulate
 from tempo.engines.approximate.signals import Signal
 from tempo.engines.approximate.stocks import Draw, draws_of, is_work, written
 from tempo.model import expression as ex
@@ -56,10 +57,14 @@ class Store:
         for stock in self.stocks:
             if any((tabulate(draw.taken(variables, stock), chosen, variables) > 0).any() for draw in self.draws):
                 left = tabulate(ex.variable(stock) - variables[stock].low, chosen, variables)
-                columns.append(np.digitize(left, np.geomspace(1, max(_BANDS, left.max() / 2), _BANDS - 1).round()))
+                columns.append(
+                    np.digitize(left, np.geomspace(1, max(_BANDS, left.max() / 2), _BANDS - 1).round()) * 1.0
+                )
         _, codes, levels = np.unique(np.column_stack(columns), axis=0, return_index=True, return_inverse=True)
-        digits = (ex.variable(i, variables[i].boolean) - variables[i].low for i in chosen)
-        by = strides(sizes([variables[i] for i in chosen]))
-        share = ex.table(ex.total(digit * stride for digit, stride in zip(digits, by, strict=True)), levels.ravel())
-        table, every = tabulate(share, self.part.variables, variables), np.arange(len(codes), dtype=float)
-        return Signal({self.number: share}, {self.number: table}, every, chosen, codes, is_of_a_store=True)
+        share = ex.table(state_number(chosen, variables), levels.ravel().astype(float))
+        tables, every = {self.number: self.table(share)}, np.arange(len(codes), dtype=float)
+        return Signal({self.number: share}, tables, every, chosen, codes, is_of_a_store=True)
+
+    def table(self, expression: Expr) -> Floats:
+        """By the store's own state."""
+        return tabulate(expression, self.part.variables, self.variables)
