@@ -21,7 +21,7 @@ def _domain(name, seed, n, resources, ranges, **sections):
     )
 
 
-def _extended(document, changes):
+def extended(document, changes):
     return tempo.Domain.from_dict({**document, **{key: document[key] | more for key, more in changes.items()}})
 
 
@@ -139,7 +139,7 @@ def stocked(seed, n=5):
         "events": {"delivery": delivery},
         "actions": actions | {"order": order},
     }
-    return _extended(document, changes)
+    return extended(document, changes)
 
 
 def chartering(seed, n=6):
@@ -156,7 +156,7 @@ def chartering(seed, n=6):
             "release": {"when": "vessel == here", "do": "vessel = away"},
         },
     }
-    return _extended(document, changes)
+    return extended(document, changes)
 
 
 def jobs(seed, n=6):

@@ -95,7 +95,7 @@ class Demand:
         urgency = flows @ self._is_need / (flows @ [draw.is_guarded for draw in draws] or 1)
         self.rates += weight * (np.bincount([way.draw for way in self._ways], flows, len(self.rates)) - self.rates)
         self.surcharges += weight * (surcharges - self.surcharges)
-        self.urgency += weight * (max(urgency, _LEAST_URGENCY) - self.urgency)
+        self.urgency += weight * (max(float(urgency), _LEAST_URGENCY) - self.urgency)
 
     def _extra(self, way: _Way) -> Floats:
         """For each row, how much more the action would cost at each level of the store."""
@@ -115,5 +115,8 @@ class Demand:
             if flows[number] > 0 and wanted.any() and not is_choice and self.store.draws[way.draw].is_guarded:
                 needs[way.kind] = np.maximum(needs[way.kind], way.is_wanted)
                 self._is_need[number], usual[number] = True, np.median(loss[wanted])
-        self.loss = max(0.0, flows @ usual / (flows @ self._is_need or 1))
+        # Where all is a matter of choice, putting it off still costs: about as much as a customer's fortunes vary.
+        rows = np.concatenate([np.arange(stack.size)[stack.span(number)] for number in self._slots])
+        varying = np.average(np.abs(losses[rows]), weights=times[rows])
+        self.loss = max(0.0, float(flows @ usual / (flows @ self._is_need or 1))) or varying / _LEAST_URGENCY
         self.store.backlog.tables = {part: needs[kind] for kind in needs for part in self.graphs[kind].kind.members}

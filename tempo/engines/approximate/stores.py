@@ -57,9 +57,8 @@ class Store:
         for stock in self.stocks:
             if any((tabulate(draw.taken(variables, stock), chosen, variables) > 0).any() for draw in self.draws):
                 left = tabulate(ex.variable(stock) - variables[stock].low, chosen, variables)
-                columns.append(
-                    np.digitize(left, np.geomspace(1, max(_BANDS, left.max() / 2), _BANDS - 1).round()) * 1.0
-                )
+                edges = np.geomspace(1, max(_BANDS, left.max() / 2), _BANDS - 1).round()
+                columns.append(np.digitize(left, edges).astype(float))
         _, codes, levels = np.unique(np.column_stack(columns), axis=0, return_index=True, return_inverse=True)
         share = ex.table(state_number(chosen, variables), levels.ravel().astype(float))
         tables, every = {self.number: self.table(share)}, np.arange(len(codes), dtype=float)

@@ -13,6 +13,7 @@ from tempo.arrays import Bools, Floats, Ints
 from tempo.engines.approximate.coupling import Coupling
 from tempo.engines.approximate.demand import Demand
 from tempo.engines.approximate.graphs import PartGraph
+from tempo.engines.approximate.parts import Unsplittable
 from tempo.engines.approximate.stack import WAIT, Stack
 from tempo.engines.approximate.stores import Store
 from tempo.model import expression as ex
@@ -89,6 +90,11 @@ class Trade:
             prices[:] = paid / np.maximum(np.bincount(levels, weights, len(prices)), 1e-300)
             if self._lent is not None and not draw.is_guarded:
                 prices[:] = 0  # the price of a loan already counts on its return
+        if not self.demand.rates.any() and any(draw.assignments for draw in self.store.draws) and self.prices.min() < 0:
+            raise Unsplittable(
+                f"no member gains by drawing on {self.store.part.name}, as with a queue of work",
+                "Use an exact engine, and count the servers of a queue in one variable",
+            )
 
     def flows(self, stack: Stack) -> Iterator[tuple[Floats, Floats]]:
         """What is taken of each stock, by row and by option, where shifts are options and the store sells."""
