@@ -79,31 +79,48 @@ class Fleet:
     def split(self) -> None:
         """Call it again when the levels of a signal have moved."""
         self.kinds = find_kinds(self.coupling, self._unfinished)
-        self.sizes: list[float] = []
+        outlines, counts = self._outlines(), []
+        copied: dict[int, float] = {}
+        for kind, (_, wanted) in zip(self.kinds, outlines, strict=True):
+            counts.append(dict(zip(self._timed(kind.members[0]), wanted, strict=True)))
+            for at, count in counts[-1].items():
+                if self.coupling.doer[at] != kind.members[0]:
+                    copied[at] = min(copied.get(at, count), count)
         self.laws: list[Phases] = []
-        budget, outlines = min(_STATES / len(self.kinds), _STATES_OF_A_KIND), {}
-        for kind in self.kinds:
+        for kind, (outline, _), own in zip(self.kinds, outlines, counts, strict=True):
             checkpoint(f"Choosing phases: part {len(self.laws) + 1:,} of {len(self.kinds):,}")
-            dynamics = kind.dynamics
-            shape = (
-                *kind.lengths,
-                *(m.transition.family for m in dynamics.moves),
-                *(c.law is None or not delay_of(c) for c in dynamics.clocks),
-            )
-            if shape not in outlines:
-                outline = _Outline(kind)
-                outlines[shape] = outline, outline.counts(outline.level(budget))
-            outline, counts = outlines[shape]
-            self.laws.append(self._phases(dynamics, counts))
-            self.sizes.append(outline.size(np.array([len(law) if law else 1 for law in self.laws[-1]])))
-            if self.sizes[-1] > _MOST_STATES_OF_A_KIND:
+            # All copies of the surroundings get the same phases, or the bound would hold for no one model.
+            self.laws.append(self._phases(kind.dynamics, [copied.get(at, count) for at, count in own.items()]))
+            size = outline.size(np.array([len(law) if law else 1 for law in self.laws[-1]]))
+            if size > _MOST_STATES_OF_A_KIND:
                 name = self.coupling.parts[kind.members[0]].name
-                reason = f"the part with {name} has about {self.sizes[-1]:,.0f} states with its phases"
                 raise Unsplittable(
-                    reason, "Use fewer phases, or let fewer clocks with a memory run at once in one part"
+                    f"the part with {name} has about {size:,.0f} states with its phases",
+                    "Use fewer phases, or let fewer clocks with a memory run at once in one part",
                 )
 
-    def _phases(self, dynamics: Dynamics, counts: Floats) -> Phases:
+    def _outlines(self) -> list[tuple[_Outline, Floats]]:
+        """For each kind, with the phases that it can afford for each clock. Kinds of one shape share them."""
+        budget, found = min(_STATES / len(self.kinds), _STATES_OF_A_KIND), []
+        known: dict[object, tuple[_Outline, Floats]] = {}
+        for kind in self.kinds:
+            shape = (
+                *kind.lengths,
+                *(move.transition.family for move in kind.dynamics.moves),
+                *(not delay_of(clock) for clock in kind.dynamics.clocks),
+            )
+            if shape not in known:
+                checkpoint(f"Outlining the parts: {len(known) + 1:,} shapes")
+                outline = _Outline(kind)
+                known[shape] = outline, outline.counts(outline.level(budget))
+            found.append(known[shape])
+        return found
+
+    def _timed(self, part: int) -> list[int]:
+        """The transitions that are its clocks."""
+        return [at for at in self.coupling.parts[part].transitions if at in self.dynamics.clock_of]
+
+    def _phases(self, dynamics: Dynamics, counts: list[float]) -> Phases:
         if self.options.method != "auto":
             return named_phases(dynamics, self.options)
         wanted = {delay_of(clock): int(count) for clock, count in zip(dynamics.clocks, counts, strict=True)}
@@ -127,13 +144,11 @@ class Fleet:
     @property
     def phases(self) -> Phases:
         """For each clock of the whole domain."""
-        clock_of, found = self.dynamics.clock_of, dict[int, Coxian | None]()
+        found: dict[int, Coxian | None] = {}
         for kind, laws in zip(self.kinds, self.laws, strict=True):
             for member in kind.members:
-                clocks = (clock_of[at] for at in self.coupling.parts[member].transitions if at in clock_of)
-                for clock, law in zip(clocks, laws, strict=True):  # a copy of the surroundings may have more phases
-                    found[clock] = max(found.get(clock, law), law, key=lambda each: len(each or ()))
-        return tuple(found[clock] for clock in range(len(found)))
+                found.update(zip(self._timed(member), laws, strict=True))
+        return tuple(found[at] for at in self.dynamics.clock_of)
 
     @cached_property
     def times(self) -> Floats:

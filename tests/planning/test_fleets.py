@@ -178,6 +178,24 @@ def test_parts_see_the_ages_of_their_surroundings(by_day):
     assert takes == [["overhaul[4]"], []]
 
 
+def test_all_copies_of_the_surroundings_have_the_same_phases(by_day):
+    """One pump has a second clock, and so fewer phases to spare."""
+    by_day["events"]["leak"] = {
+        "when": "mode[1] == running",
+        "after": "uniform(low=0, high=99)",
+        "do": "mode[1] = failed",
+    }
+    fleet = Fleet(dynamics_of(tempo.Domain.from_dict(by_day)), Options())
+    pairs = [
+        pair
+        for kind, laws in zip(fleet.kinds, fleet.laws, strict=True)
+        for pair in zip(kind.dynamics.clocks, laws, strict=True)
+    ]
+    counts = [len(law) for clock, law in pairs if clock.transition.name == "lull"]
+    assert len(counts) == 3
+    assert min(counts) == max(counts) > 1
+
+
 def test_the_surroundings_are_counted_once(by_day):
     domain = tempo.Domain.from_dict(by_day, n=3, crews=3)
     policy = tempo.plan(domain, phases=2, **QUICK)
