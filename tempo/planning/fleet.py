@@ -70,8 +70,9 @@ class _Setting:
 
     def bargain(self, stack: Stack, rewards: Floats, charges: Floats, solution: Solution) -> tuple[Stack, Floats]:
         """Let each store set its prices for the demand in this solution."""
+        visits = stack.visits(solution.policy)
         for trade in self.trades:
-            trade.demand.follow(stack, rewards, solution)
+            trade.demand.follow(stack, rewards, solution, visits)
             alone, earned = self.stacked(trade.home)
             trade.set_prices(alone, earned + charges[stack.span(trade.home)], solution.prices)
         stack, rewards = self.stacked()

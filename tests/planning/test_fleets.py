@@ -279,6 +279,12 @@ def test_members_that_differ_in_age_alone_are_one_kind(pumps):
     assert policy.upper == pytest.approx(tempo.plan(domain, engine="sparse", phases=3).model_value, rel=1e-5)
 
 
+def test_members_that_wait_for_all_others_are_no_gates(pumps):
+    pumps["actions"]["overhaul[p in pumps]"]["when"] += " and all(mode[q] == running for q in pumps)"
+    fleet = Fleet(dynamics_of(tempo.Domain.from_dict(pumps)), Options())
+    assert (len(fleet.kinds), fleet.coupling.stores) == (1, {})
+
+
 def test_a_part_may_watch_several_sums(pumps):
     pumps["costs"] |= {
         "shortfall": "6000 * (sum(mode[p] == running for p in pumps) < n - 2) + 20 * stopped ** 2",

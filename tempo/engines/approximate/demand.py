@@ -77,9 +77,9 @@ class Demand:
             lumps[stack.options(way.kind)] += way.counts * each[self.graphs[way.kind].option_rows]
         return rates, lumps
 
-    def follow(self, stack: Stack, rewards: Floats, solution: Solution) -> None:
+    def follow(self, stack: Stack, rewards: Floats, solution: Solution, visits: Floats) -> None:
         """Move part of the way to the demand in this solution. A whole step would swing back and forth."""
-        visits, acts = stack.visits(solution.policy), solution.policy != WAIT
+        acts = solution.policy != WAIT
         times, taken = visits * ~acts / stack.pace, np.bincount(solution.policy[acts], visits[acts], len(stack.lumps))
         flows, surcharges = np.zeros(len(self._ways)), np.zeros(len(self.surcharges))
         for number, way in enumerate(self._ways):

@@ -146,14 +146,9 @@ def _by_writing(dynamics: Dynamics, stocks: set[int], drawing: set[int]) -> _Gro
         restarted = (offset + at for outcome in transition.outcomes for at, _ in outcome.restarts)
         for item in [*(written(transition) - drawn), *restarted]:
             groups.join(offset + position, item)
-        values = (
-            each
-            for o in transition.outcomes
-            for a in o.assignments
-            if a.variable in drawn
-            for each in (a.value, a.condition)
-        )
-        for pair in pairwise(drawn | ex.reads(*values) & stocks):
+        effects = [a for outcome in transition.outcomes for a in outcome.assignments if a.variable in drawn]
+        read = ex.reads(*(each for effect in effects for each in (effect.value, effect.condition)))
+        for pair in pairwise(drawn | (read & stocks)):
             groups.join(*pair)
     for position, clock in dynamics.clock_of.items():
         if (switch := dynamics.clocks[clock].switch) is not None:

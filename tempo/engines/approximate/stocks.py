@@ -17,6 +17,7 @@ from tempo.model.domain import Assignment, Outcome, Transition, Variable
 from tempo.model.expression import Expr
 
 _LEAST_CUSTOMERS = 4
+_MOST_GATES = 2  # work that waits for more parts than this, as for `all` members, waits for a sum
 
 
 @dataclass(frozen=True)
@@ -76,10 +77,13 @@ def find_gates(dynamics: Dynamics, owner: Mapping[int, int], doer: Mapping[int, 
     """The variables by which the actions of one part let many others work, as when a vessel is called out."""
     transitions, waiting, read = dynamics.domain.transitions, defaultdict(set), defaultdict[int, set[int]](set)
     for position, transition in enumerate(transitions):
+        awaited = defaultdict[int, set[int]](set)
         for variables in map(ex.reads, conjuncts(transition.when) if is_work(transition) else ()):
             if len(parts := {owner[variable] for variable in variables}) == 1 and doer[position] not in parts:
-                waiting[part := parts.pop()].add(doer[position])
-                read[part] |= variables
+                awaited[parts.pop()] |= variables
+        for part, variables in awaited.items() if len(awaited) <= _MOST_GATES else ():
+            waiting[part].add(doer[position])
+            read[part] |= variables
     acting = {doer[position] for position, transition in enumerate(transitions) if transition.is_action}
     return set().union(*(read[part] for part in acting if len(waiting[part]) >= _LEAST_CUSTOMERS))
 
