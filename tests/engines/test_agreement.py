@@ -47,7 +47,11 @@ def test_random_domains(engine, seed):
 @pytest.mark.parametrize("seed", range(140, 240))
 def test_the_methods_for_large_models(seed, monkeypatch):
     monkeypatch.setattr(iteration, "_WORTH_SEARCHING", 0)
+    monkeypatch.setattr(iteration, "_WORTH_ROUGHNESS", 0)
     monkeypatch.setattr(linear, "_NARROW", 0)
+    if seed % 2:  # every round seems to lose value, so the search starts over
+        monkeypatch.setattr(iteration, "_SETBACK", -1e9)
+        monkeypatch.setattr(iteration, "_SETBACKS_TO_START_OVER", 1)
     monkeypatch.setattr(backups, "attract", lambda *_: False)
     assert_agrees(random_domain(seed), engine="sparse")
 

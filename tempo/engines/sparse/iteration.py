@@ -20,12 +20,12 @@ if TYPE_CHECKING:
     from tempo.engines.sparse.space import SparseSpace
 
 _WARM_UP_SWEEPS, _PLAIN_ROUNDS, _MOST_ROUNDS = 2, 12, 10_000
-_WORTH_SEARCHING = 20_000  # states
+_WORTH_SEARCHING, _WORTH_ROUGHNESS = 20_000, 100_000  # states
 _ROUGH_DIGITS, _FINE_DIGITS, _MOST_DIGITS = 0.8, 2.0, 6.0  # by which an evaluation cuts the residual
-_SETBACK, _DIGITS_PER_SETBACK = 0.05, 0.8
+_SETBACK, _HARMLESS_SETBACKS, _SETBACKS_TO_START_OVER = 0.05, 3, 9
 _ROUGH_RELAPSES, _MOST_RELAPSES, _MOST_STALLS = 3, 40, 4
 _MOST_STAKES, _DAMPED_STAKES = 1e12, 1e8  # values, in units of the most that one jump can earn
-_FIRST_DAMPINGS = (3e-2, 2e-3)
+_FIRST_DAMPINGS, _GENTLE_DAMPINGS = (3e-2, 2e-3), (3e-2, 2e-3, 1e-4, 1e-5, 1e-6)  # as shares of a typical exit rate
 _NEARLY_SETTLED, _WORTH_FINE_DIGITS, _WORTH_BOUNDING = 0.03, 3e-3, 3e-5  # shares of the states whose choice changes
 _HORIZONS, _SHORTER_HORIZONS = (1e3, 1e5, 1e7, 1e9), (3e-2, 1e-3, 3e-5)
 
@@ -56,16 +56,18 @@ class PolicyIteration:
         self.lift: Floats | float = 0.0  # the gains, scaled to the size of the relative values
         self.room = room_for_chains(self.graph)
         has_choices = len(self.graph.choices) > 0
-        self.recurrent, self.digits = 0, _ROUGH_DIGITS if guess is None and has_choices else _FINE_DIGITS
+        starts_rough = guess is None and has_choices and space.size > _WORTH_ROUGHNESS
+        self.recurrent, self.digits = 0, _ROUGH_DIGITS if starts_rough else _FINE_DIGITS
         self.has_one_class = False  # known of the present policy
         self.damping, self.dampings_left = 0.0, 0 if self.kind == "discounted" else 3
         self.stages: list[float] = []
         self.levels: dict[float, float] = {}  # the last one under each damping
+        self.setbacks = 0
         self.is_settled = False
         if guess is None and space.linear.iterates and space.waits.any():
             self.is_settled = self.settle_components()
             if not self.is_settled and has_choices:
-                self.warm_up()
+                self.warm_up(_FIRST_DAMPINGS)
         self.stake = space.largest_lump + np.abs(reward_rate).max() / self.pace.min()
 
     def settle_components(self) -> bool:
@@ -78,11 +80,11 @@ class PolicyIteration:
         self.start_from(self.waiting(values, space.waits), 1.0)
         return True
 
-    def warm_up(self) -> None:
+    def warm_up(self, shares: tuple[float, ...]) -> None:
         """A few sweeps of value iteration give a better first policy than always waiting, with a smaller chain."""
         space = self.space
         typical = float(np.median(self.pace[space.waits][:: 1 + space.size // 10_000]))
-        shares = _FIRST_DAMPINGS[self.kind == "total" :]  # a strong one would put off the end
+        shares = shares[self.kind == "total" :]  # a strong one would put off the end
         self.stages = [share * typical for share in shares if share * typical > 15 * self.discount]
         self.damping = self.stages[0] if self.stages else 0.0
         rate = self.discount + self.damping
@@ -112,6 +114,7 @@ class PolicyIteration:
             checkpoint(f"Solving: policy {count + 1}")
             space.rounds += 1
             had_classes, is_exact = self.has_classes, self.evaluate()
+            damping = self.damping
             # The long horizon magnifies any error in the gains, and classes then open and close in turn.
             relapses += had_classes and not self.has_classes
             if relapses > _MOST_RELAPSES:
@@ -139,6 +142,7 @@ class PolicyIteration:
                 self.digits = max(self.digits, _FINE_DIGITS)
             self.has_one_class &= np.array_equal(space.policy, policy)
             space.policy[:] = policy
+            self.heed_setback(damping)
 
     def next_policy(self, may_travel: bool) -> tuple[Ints, int]:
         """Also gives the number of changes. A policy that creeps along a chain is helped by letting gains travel."""
@@ -176,7 +180,6 @@ class PolicyIteration:
         if not np.isfinite(x).all() or (not is_sound and self.dampings_left and not self.damping):
             self.damping, self.dampings_left = self.pace.min() / _DAMPED_STAKES, max(0, self.dampings_left - 1)
             x, level, gains, is_exact = self.solve(chain)
-        self.heed_setback(float(level[0]))
         self.level, self.gains = level, gains
         self.values, self.lift = np.take(np.append(x, -level), chain.row, out=self.relative, mode="wrap"), 0.0
         self.values += chain.lump
@@ -187,12 +190,19 @@ class PolicyIteration:
             self.values = self.relative + self.horizons[0] * self.lift
         return is_exact
 
-    def heed_setback(self, level: float) -> None:
-        """Exact policy iteration never loses value. If ours does, evaluations are too rough and may lead in circles."""
-        before = self.levels.get(self.damping, -np.inf)
-        if level < before - _SETBACK * abs(before):
-            self.digits = min(self.digits + _DIGITS_PER_SETBACK, _MOST_DIGITS)
-        self.levels[self.damping] = level
+    def heed_setback(self, damping: float) -> None:
+        """Exact policy iteration never loses value. If this often does, poor evaluations lead it in circles."""
+        level, before = float(self.level[0]), self.levels.get(damping, -np.inf)
+        self.levels[damping] = level
+        if level >= before - _SETBACK * abs(before):
+            return
+        self.setbacks += 1
+        if self.setbacks > _HARMLESS_SETBACKS:
+            self.digits = min(self.digits + 1, _MOST_DIGITS)
+        if self.setbacks == _SETBACKS_TO_START_OVER and self.space.linear.iterates:
+            self.levels, self.has_one_class, self.gains = {}, False, 0.0
+            self.space.linear.prefer_factors(self.space.size)
+            self.warm_up(_GENTLE_DAMPINGS)
 
     def solve(self, chain: PolicyChain) -> tuple[Floats, Floats, Floats | float, bool]:
         """The values of the rows, the level, the gain of each state, and whether they are exact."""
