@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from functools import lru_cache
+from functools import cache, lru_cache
 from itertools import combinations
 
 from tempo import operators as ops
@@ -18,6 +18,7 @@ from tempo.model.domain import Assignment, Domain, Outcome, Transition, Variable
 from tempo.model.expression import Expr
 
 _PROBABILITY_SLACK = 1e-9
+_FEW_VALUES = 32
 _UNDEFINED = "Look for a division by zero, a log or sqrt out of its domain, or a subscript outside its set"
 
 
@@ -102,6 +103,7 @@ class Dynamics:
             resource: ex.total(c.running * c.transition.uses.count(resource) for c in self.clocks if c.transition.uses)
             for resource in domain.resources
         }
+        self._reads = cache(ex.reads)
         self.moves = sorted(self._moves(), key=lambda move: move.kind)
 
         self.ended = domain.objective.until
@@ -194,6 +196,7 @@ class Dynamics:
             possible = branch.probability > 0
             own = list(self._effect_faults(transition, branch, assignments))
             for resource, more in demand.items():
+                more = self._given(more, enabled)
                 if more.is_constant and more.value <= 0:
                     continue
                 overdrawn = self._usage[resource] + more > self.domain.resources[resource]
@@ -207,6 +210,23 @@ class Dynamics:
                 branches.append(replace(branch, outcome=position))
         real = tuple(fault for fault in faults if fault.condition is not ex.FALSE)
         return Move(kind, transition, clock, enabled, ex.all_of(fits), tuple(branches), real)
+
+    def _given(self, amount: Expr, condition: Expr) -> Expr:
+        """The amount as a constant, if it reads one variable and is the same for each value that the condition allows.
+
+        Then all members share one test for a free unit, and a change in its use costs the same in any fleet.
+        """
+        if len(read := ex.reads(amount)) != 1:
+            return amount
+        variable = self.variables[index := min(read)]
+        if variable.high - variable.low >= _FEW_VALUES:
+            return amount
+        tests = [
+            test for test in (condition.args if condition.op == ops.ALL else [condition]) if self._reads(test) == read
+        ]
+        states = (ex.substitution({index: ex.constant(code)}) for code in range(variable.low, variable.high + 1))
+        found = {value(amount) for value in states if all(value(test) is not ex.FALSE for test in tests)}
+        return found.pop() if len(found) == 1 else amount
 
     def _branch(
         self,

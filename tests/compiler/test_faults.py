@@ -3,6 +3,8 @@
 import pytest
 
 import tempo
+from tempo import Domain
+from tempo.compiler.dynamics import Dynamics, Kind, evaluator
 
 # The counter only climbs, so 2 is reachable and 5 is not. The text of each case starts on line 12.
 BASE = """\
@@ -109,3 +111,19 @@ def test_an_unbounded_total(tmp_path, command):
     text = BASE.replace("average", "total(until=mode == busy)") + "actions: {quit: {do: mode = busy}}\n"
     caught = refusal(command, tmp_path, text + "rewards: {rent: jobs == 2}")
     assert caught.match(r"yaml:9: The value is unbounded.* jobs=2")
+
+
+def test_members_share_the_test_for_a_free_unit():
+    """Otherwise each event in a fleet costs time in proportion to its size."""
+    document = {
+        "sets": {"vans": "range(3)"},
+        "resources": {"bay": 1},
+        "state": {"at[v in vans]": {"values": ["road", "yard", "shop"], "initial": "road"}},
+        "events": {
+            "leave[v in vans]": {"when": "at[v] == shop", "uses": "bay", "after": "fixed(1)", "do": "at[v] = road"}
+        },
+        "actions": {"serve[v in vans]": {"when": "at[v] in (road, yard)", "do": "at[v] = shop"}},
+        "objective": "average",
+    }
+    (fits,) = {move.fits for move in Dynamics(Domain.from_dict(document)).of_kind(Kind.TAKE)}
+    assert [evaluator(state)(fits) for state in ([0, 1, 0], [0, 1, 2])] == [1, 0]
