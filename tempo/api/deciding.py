@@ -79,5 +79,5 @@ def _moment(as_of: str | date | None) -> datetime | None:
 
 def _check_output(output: PathLike, inputs: Sequence[object]) -> None:
     check_writable(output, inputs)
-    if Path(output).suffix.lower() != ".csv":
+    if Path(output).suffix.lower() not in (".csv", ""):  # a device or a pipe has none
         raise InputError("The work list is written as CSV", "End the name in .csv", Place(str(output)))
