@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -87,6 +88,7 @@ def _faulty(move: Move) -> ex.Expr:
     return ex.any_of(fault.condition for fault in move.faults)
 
 
+@lru_cache(maxsize=1024)  # the plan and each baseline have a machine of their own
 def _log_quantiles(law: Law) -> Floats:
     logs = np.log(np.clip(law.age_at(np.exp(np.linspace(*LOG_HAZARDS, _QUANTILES))), 1e-300, 1e300))
     return logs[[0, -1]] if np.abs(np.diff(logs, 2)).max() < 1e-12 else logs
