@@ -16,7 +16,7 @@ lint: .venv/dev
 	$(BIN)/mypy
 
 bench: .venv/bench .venv/fresh
-	for name in planning diagrams simulation startup fleets sweeps service prism fitting chains pepa learning; do $(BIN)/python benchmarks/$$name.py || exit 1; done
+	for name in timings planning diagrams simulation startup fleets sweeps service prism fitting chains pepa learning; do $(BIN)/python benchmarks/$$name.py || exit 1; done
 
 study: .venv/fresh
 	$(BIN)/python benchmarks/study.py
