@@ -17,8 +17,8 @@ CASE = (
     "caseconceptname",
     "(case|trace)(id|identifier|key|name|no|nr|number)?",
     "(processinstance|instance|session|ticket|incident|order|request|job|run|sequence)(id|key|no|nr|number)?",
-    "(host|server|node|machine|device|asset|equipment)(id|name|no|nr|number)?",
 )
+_MACHINE = "(host|server|node|machine|device|asset|equipment)(id|name|no|nr|number)?"
 ACTIVITY = (
     "(event)?conceptname",
     "activity(name|label)?|symbol",
@@ -68,6 +68,18 @@ def one(table: Table, role: str, given: str | None, patterns: Sequence[str], tak
         otherwise = ", or give --case-column none if all rows are one case" * (role == "case")
         raise _doubt(table, role, found or table.names, f"Name it with --{role}-column{otherwise}")
     return found[0]
+
+
+def case(table: Table, given: str | None, others: Sequence[str | None]) -> str:
+    """A machine is the case only if nothing else, such as a customer, could be. `others` have a role already."""
+    taken = list(filter(None, others))
+    free = [name for name in table.names if name not in taken]
+    if given is None and not matching(free, CASE) and len(machines := matching(free, [_MACHINE])) == 1:
+        unknown = (name for name in free if not matching([name], [_MACHINE, *ACTIVITY, *TIME, *DELAY]))
+        repeating = (texts for texts in map(table.text, unknown) if not texts.is_unique)
+        if all(texts.groupby(table.text(machines[0])).nunique().max() == 1 for texts in repeating):
+            return machines[0]
+    return one(table, "case", given, CASE, taken)
 
 
 def lifecycle(table: Table, activity: str) -> str | None:

@@ -36,7 +36,9 @@ def _from_table(table: Table, reading: Reading) -> EventLog:
     reading = reading.like_earlier(table.names)
     if reading.case_column == "none":
         return from_events(table, np.zeros(len(table.cells), int), ["all"], reading, [])
-    case = columns.one(table, "case", reading.case_column, columns.CASE, [reading.activity_column or ""])
+    case = columns.case(
+        table, reading.case_column, [reading.activity_column, reading.time_column, reading.delay_column]
+    )
     cases, names = _labels(table, case, "case")
     log = from_events(table, cases, names, reading, [case])
     return replace(log, columns={"case": case} | log.columns)

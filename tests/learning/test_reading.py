@@ -232,6 +232,14 @@ def test_ties_in_a_log_with_the_newest_first_get_a_note():
     assert "reverse its rows" in note
 
 
+def test_a_machine_is_the_case_only_where_nothing_else_could_be(read):
+    rows = ["1,{},s1,come,1", "2,{},s1,go,2", "3,{},s1,come,4", "4,{},s1,go,7"]
+    text = "\n".join(["row,{},server,event,time", *rows])
+    assert list(read(text.format("site", *"aaaa"))) == ["s1"]
+    with pytest.raises(tempo.InputError, match="which column holds the case"):
+        read(text.format("customer", *"aabb"))
+
+
 def test_a_log_with_no_cases_is_one_case(read):
     text = "time,event\n1,up\n9,down\n"
     assert read(text, case_column="none") == {"all": [("up", 0), ("down", 8)]}
