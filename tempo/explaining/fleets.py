@@ -22,19 +22,28 @@ def _span(ages: Sequence[float], unit: str) -> str:
     return high if low == wording.number(max(ages), 3) else f"between {low} and {high}"
 
 
+def _situation(occasion: Occasion) -> str:
+    """What holds of the acting member is said without its index, since it stands for those like it."""
+    _, bracket, index = occasion.action.partition("[")
+    own = f"{bracket}{index} is "
+    facts = (f"{fact.replace(own, ' is ')} for it" if bracket and own in fact else fact for fact in occasion.facts)
+    return replace(occasion, facts=tuple(facts)).situation
+
+
 def _when(cases: Sequence[Occasion], unit: str) -> str:
     """For cases that all have a clock, or all lack one."""
     ages, early, ends, late = (
         [age for each in cases if (age := getattr(each, key)) is not None]
         for key in ("age", "age_if_free", "until", "until_if_free")
     )
-    varies = "the situation" if len({each.situation for each in cases}) > 1 else "the member"
+    varies = "the situation" if len(set(map(_situation, cases))) > 1 else "the member"
     if not ages:
         return "only while units are to spare" if early else "never"
     is_for_the_young = len(ends) == len(ages) and not any(ages)
     if not (is_for_the_young or all(each.is_simple for each in cases)):
         return f"depending on {f'{varies}, ' * (len(cases) > 1)}ages and what else can be done"
-    some = f" in {len(ages):,} of {len(cases):,} cases" * (len(ages) < len(cases))
+    left = [each for each in cases if each.age is None]
+    some = f" in {len(ages):,} of {len(cases):,} cases (in the others, {_when(left, unit)})" if left else ""
     if not (is_for_the_young or any(ages)):
         return f"at once{some}, depending on {varies}" if some else "whenever possible"
     clock = wording.listing(list(dict.fromkeys(each.clock.partition("[")[0] for each in cases if each.clock)))
@@ -50,10 +59,9 @@ def _sentence(family: str, cases: Sequence[Occasion], unit: str) -> str:
     at_once = [each for each in cases if not each.clock and each.age is not None]
     others = [each for each in cases if each.clock or each.age is None]
     if at_once and any(each.clock for each in others):
-        situations = wording.listing(list(dict.fromkeys(each.situation for each in at_once)), 2)
-        first = (
-            f"when {situations}" if len({each.situation for each in at_once}) == 1 and situations else "in some cases"
-        )
+        situation, *more = set(map(_situation, at_once))
+        is_telling = situation and not more and situation not in map(_situation, others)
+        first = f"when {situation}" if is_telling else "in some cases"
         return f"{family} at once {first}; otherwise {_when(others, unit)}."
     return f"never {family}." if (when := _when(cases, unit)) == "never" else f"{family} {when}."
 
@@ -83,16 +91,18 @@ def _order(rivals: Sequence[Occasion], unit: str) -> Iterator[str]:
     steady.sort(key=lambda each: -each.ranks[0][1])
     if steady and steady[0].ranks[0][1] > steady[-1].ranks[0][1] + _NOTICEABLE:
         first, last = _apart(steady[0], steady[-1]), _apart(steady[-1], steady[0])
-        yield f"{'age aside, ' * bool(rising or falling)}first comes {first}, and last {last}"
+        alike = " (each stands for the members like it)" * (max(steady[0].alike, steady[-1].alike) > 1)
+        yield f"{'age aside, ' * bool(rising or falling)}first comes {first}, and last {last}{alike}"
     for family, clock in {each.family: each.clock.partition("[")[0] for each in falling}.items():
         yield f"{family} is the more pressing the younger its {clock} clock"
     for family in dict.fromkeys(each.family for each in rising):
         own, ahead = [each for each in rising if each.family == family], ""
         if len(own) == len(steady) == 1:
             age = next((age for age, rank in own[0].ranks if rank > steady[0].ranks[0][1]), None)
-            ahead = f", but never goes ahead of {steady[0].family}"
+            rival = " when ".join(filter(None, [steady[0].family, _situation(steady[0])]))
+            ahead = f", but never goes ahead of {rival}"
             if age is not None:
-                ahead = f", and goes ahead of {steady[0].family} from {wording.duration(age, unit, 3)} on"
+                ahead = f", and goes ahead of {rival} from {wording.duration(age, unit, 3)} on"
         yield f"{family} is the more pressing the older its {own[0].clock.partition('[')[0]} clock{ahead}"
 
 

@@ -12,8 +12,9 @@ from scipy.optimize import brentq, minimize_scalar
 import tempo
 from tempo.api.evaluating import drivers
 from tempo.evaluation.compare import compare
-from tempo.explaining import explain
+from tempo.explaining import explain, fleets
 from tempo.explaining.conditions import Learner
+from tempo.explaining.occasions import occasions
 from tempo.explaining.rules import Feature
 from tempo.explaining.standing import Standing
 from tempo.explaining.trials import Trials
@@ -248,6 +249,32 @@ def test_a_fleet_with_falling_hazards_is_told_to_act_while_young():
     advice = explain(policy, compare(drivers(policy.domain, policy), 0, runs=2, horizon=10), 0)
     assert advice.sentences[0].startswith("watch until its fail clock reaches")
     assert advice.occasions[0].until == pytest.approx(29**2 / 60, rel=0.25)  # where the hazard times 29 falls to 0.5
+
+
+def test_a_fleets_advice_speaks_of_every_member_and_tells_cases_of_one_action_apart():
+    document = {
+        "sets": {"sites": "range(8)"},
+        "resources": {"admin": 1},
+        "state": {"valid[s in sites]": True, "busy[s in sites]": False},
+        "events": {
+            "expire[s in sites]": {"when": "valid[s]", "after": "fixed(90)", "do": "valid[s] = false"},
+            "issue[s in sites]": {
+                "when": "busy[s]",
+                "uses": "admin",
+                "after": "exponential(mean=2)",
+                "do": ["busy[s] = false", "valid[s] = true"],
+                "restarts": "expire[s]",
+            },
+        },
+        "actions": {"renew[s in sites]": {"when": "not busy[s]", "do": "busy[s] = true", "cost": 10}},
+        "costs": {"outage": "50 * sum(not valid[s] for s in sites)"},
+        "objective": "average",
+    }
+    policy = tempo.plan(tempo.Domain.from_dict(document), engine="approximate", controller="belief", phases=12)
+    listed = occasions(policy)
+    assert next(fleets.sentences(policy, listed)).startswith("renew at once when valid is false for it; otherwise")
+    assert "ahead of renew when valid is false for it" in next(fleets.priorities(policy, listed))
+    assert policy.decide(state={"valid[5]": False}).take == ["renew[5]"]
 
 
 def test_a_baseline_that_no_short_list_can_match_is_the_advice():
