@@ -1,12 +1,13 @@
 """`tempo plan` beside Storm's sound sparse engine at tolerance 1e-6, and `--engine auto` beside each engine.
 
-Run `python benchmarks/planning.py [storm] [largest] [engines]` with the `bench` extra. Times and memory are those of
+Run `python benchmarks/planning.py [storm] [untuned] [largest] [engines]` with the `bench` extra. Times and memory are those of
 whole processes, after one run that fills numba's cache. Beside Storm, tempo's is the median of three short runs.
 """
 
 import sys
 from operator import itemgetter
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 from measuring import heading, plan, process, row
 
@@ -36,6 +37,19 @@ def storm() -> None:
         row(f"`{domain.stem} {options}`", f"{ours['states']:,}", *times, theirs["peak_mb"], ours["peak_mb"], *values)
 
 
+def untuned() -> None:
+    """Models that the engine was not tuned to. Storm solves tempo's export, whose writing is not timed."""
+    heading("Domain", "States", "Storm, s", "tempo, s", "Ratio")
+    for room in 50, 97:
+        domain, options = HERE / "domains" / "pottery.yaml", f"--set room={room} --phases 8"
+        with TemporaryDirectory() as folder:
+            process("-m", "tempo", "export", domain, *options.split(), "-o", model := Path(folder, "pottery.ma"))
+            query = model.read_text().partition("// Property: ")[2].splitlines()[0]
+            theirs = process(HERE / "storm_file.py", model, query)["command"]
+        ours = sorted((plan(domain, options) for _ in range(3)), key=itemgetter("command"))[1]
+        row(f"`pottery {options}`", f"{ours['states']:,}", theirs, ours["command"], theirs / ours["command"])
+
+
 def largest() -> None:
     heading("Domain", "States", "Seconds", "MB", "Bounds")
     for domain, options in (SYSADMIN, f"--set n=1000 {MOMENTS}"), (MIXED, f"--set n=20 {MOMENTS}"):
@@ -61,6 +75,6 @@ def engines() -> None:
 if __name__ == "__main__":
     plan(HERE / "domains" / "routing.yaml", "--set room=30")
     plan(SYSADMIN, "--engine add --moments 2")
-    for part in storm, largest, engines:
+    for part in storm, untuned, largest, engines:
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             part()

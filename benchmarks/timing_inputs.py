@@ -20,8 +20,8 @@ def trucks(n: int) -> str:
     return _written(f"trucks{n}.yaml", (DOMAINS / "trucks.yaml").read_text().replace("n: 30", f"n: {n}"))
 
 
-def kiln(room: int) -> str:
-    return _written(f"kiln{room}.yaml", (DOMAINS / "kiln.yaml").read_text().replace("room: 30", f"room: {room}"))
+def pottery(room: int) -> str:
+    return _written(f"pottery{room}.yaml", (DOMAINS / "pottery.yaml").read_text().replace("room: 30", f"room: {room}"))
 
 
 @cache

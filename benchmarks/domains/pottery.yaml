@@ -1,4 +1,4 @@
-name: kiln
+name: pottery
 description: When to fire a kiln that is not yet full, with orders waiting on the other side. The numbers are synthetic.
 time_unit: hour
 
