@@ -187,7 +187,7 @@ def main(names: list[str]) -> None:
         if not names or name in names:
             function()
             run = command(name)
-            row(f"`{name}`", "", listed([seconds(function)]), "", listed([run["command"]]), run["peak_mb"], "")
+            row(f"`{name}`", "", listed([seconds(function)]), "", listed([run["command"]]), "", "")
     if not names or "serve" in names:
         started = time.perf_counter()
         with Service(Path("data").resolve()) as service:
