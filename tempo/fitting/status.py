@@ -19,12 +19,13 @@ _NO = {"0", "0,0", "false", "no", "n", "f", "nein", "falsch", "non", "faux", "fa
 _LETTERS = {"f", "s"}, {"f", "c"}  # a failure, and a suspension or a censored time
 _MARKS = {"x", "f", "s", "c", "r", "rc", "+", "*", ">"}
 _UNCLEAR_NAMES = {"status", "state", "cens", "censor", "censoring", "delta", "outcome", "result", "condition"}
-_UNCLEAR_NAMES |= {"reason", "cause", "mode", "disposition", "suspensions", "survivors"} | _ENDED | _RUNNING
+_UNCLEAR_NAMES |= {"reason", "cause", "disposition", "suspensions", "survivors"} | _ENDED | _RUNNING
 _ALSO_CATEGORIES = {"operation", "service", "event"}
 _UNCLEAR_NAMES -= {"operation", "service"}
 _TELLING_WORDS = {"preventive", "preventative", "scheduled", "planned", "pm", "ok", "overhaul", "maintenance"}
 _TELLING_WORDS |= {"reboot", "restart", "shutdown", "patching", "upgrade", "panic", "fault", "running", "operation"}
 _TELLING_WORDS |= {"survived", "suspended", "censored", "timeout", "cancelled", "canceled", "aborted"} | FAILED
+_NO_MODE = {"none", "no", "na", "0", "suspension", "alive", "active", "working"}
 _SAMPLED = 150  # distinct cells at each end, since tables are often sorted by status
 
 
@@ -83,9 +84,11 @@ def refuse_unclear_status(table: Table, names: list[str]) -> None:
             remedy = f"Give --observed-column '{name}' if only F means ended"
         elif filled and filled <= _YES | _NO and "" not in values:
             remedy = f"Give --observed-column '{name}' if 1 means ended, or --censored-column '{name}' if 0 does"
-        elif gist(name) in STOPPED | FAILED and "" in values:
+        elif (gist(name) in STOPPED | FAILED or "mode" in words(name)) and "" in values:
             remedy = f"Give --censored-column '{name}=' if an empty cell means still running"
         elif (filled and filled <= _YES | _NO | _MARKS) or said & _TELLING_WORDS or _UNCLEAR_NAMES & set(words(name)):
+            remedy = _name_the_values(name, values)
+        elif "mode" in words(name) and said & _NO_MODE:
             remedy = _name_the_values(name, values)
         else:
             continue

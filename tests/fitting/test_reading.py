@@ -287,3 +287,11 @@ def test_a_fit_of_another_version_is_refused(tmp_path):
     (path := tmp_path / "fit.json").write_text(json.dumps({"version": 2, "initial": [1], "generator": [[-1]]}))
     with pytest.raises(tempo.InputError, match="version 1"):
         read_fit(path)
+
+
+def test_failure_modes_are_no_status_unless_one_means_none(tmp_path):
+    (path := tmp_path / "modes.csv").write_text("hours,mode\n2,seal\n3,shaft\n4,seal\n")
+    assert tempo.fit(path, phases=1).mean == pytest.approx(3)
+    path.write_text("hours,mode\n2,seal\n3,shaft\n4,none\n")
+    with pytest.raises(tempo.InputError, match="'mode' may say"):
+        tempo.fit(path, phases=1)
