@@ -1,7 +1,7 @@
 """`tempo plan` beside Storm's sound sparse engine at tolerance 1e-6, and `--engine auto` beside each engine.
 
-Run `python benchmarks/planning.py [storm] [untuned] [largest] [engines]` with the `bench` extra. Times and memory are those of
-whole processes, after one run that fills numba's cache. Beside Storm, tempo's is the median of three short runs.
+Run `python benchmarks/planning.py [storm] [untuned] [largest] [engines]` with the `bench` extra. Times and memory are
+those of whole processes, once numba's cache is filled. Beside Storm, tempo's is the median of three short runs.
 """
 
 import sys

@@ -80,15 +80,15 @@ def refuse_unclear_status(table: Table, names: list[str]) -> None:
     for name in names:
         values = values_in(table, name)
         filled, said = values - {""}, set(words(" ".join(value for value in values if ":" not in value)))
+        is_mode = "mode" in words(name)  # of failure, unless some rows have none
+        telling = _TELLING_WORDS | _NO_MODE if is_mode else _TELLING_WORDS
         if values in _LETTERS:
             remedy = f"Give --observed-column '{name}' if only F means ended"
         elif filled and filled <= _YES | _NO and "" not in values:
             remedy = f"Give --observed-column '{name}' if 1 means ended, or --censored-column '{name}' if 0 does"
-        elif (gist(name) in STOPPED | FAILED or "mode" in words(name)) and "" in values:
+        elif (gist(name) in STOPPED | FAILED or is_mode) and "" in values:
             remedy = f"Give --censored-column '{name}=' if an empty cell means still running"
-        elif (filled and filled <= _YES | _NO | _MARKS) or said & _TELLING_WORDS or _UNCLEAR_NAMES & set(words(name)):
-            remedy = _name_the_values(name, values)
-        elif "mode" in words(name) and said & _NO_MODE:
+        elif (filled and filled <= _YES | _NO | _MARKS) or said & telling or _UNCLEAR_NAMES & set(words(name)):
             remedy = _name_the_values(name, values)
         else:
             continue
