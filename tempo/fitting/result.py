@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from tempo.arrays import Floats
 from tempo.delays.laws import MUCH_BEYOND, Law
 from tempo.delays.phase_type import PhaseType
 from tempo.delays.stored import law_to_json, named_from_json
@@ -36,6 +37,26 @@ class Fit:
     sample: Sample
     seed: int
     seconds: float
+
+    @property
+    def initial(self) -> Floats:
+        return self.law.initial
+
+    @property
+    def generator(self) -> Floats:
+        return self.law.generator
+
+    @property
+    def mean(self) -> float:
+        return self.law.mean
+
+    @property
+    def observations(self) -> float:
+        return self.sample.rows
+
+    @property
+    def censored(self) -> float:
+        return self.sample.censored
 
     @property
     def aic(self) -> float:
@@ -111,7 +132,7 @@ class Fit:
             "time_unit": self.sample.time_unit,
             "structure": self.structure,
             "phases": self.law.phases,
-            "mean": self.law.mean,
+            "mean": self.mean,
             "log_likelihood": self.log_likelihood,
             "aic": self.aic,
             "converged": self.converged,
@@ -127,8 +148,8 @@ class Fit:
                 for other in self.alternatives
             ],
             "best": self.best,
-            "observations": self.sample.rows,
-            "censored": self.sample.censored,
+            "observations": self.observations,
+            "censored": self.censored,
             "columns": self.sample.columns.used,
             "beyond_data": self.beyond_data,
             "notes": self.notes,

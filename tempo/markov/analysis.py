@@ -55,23 +55,33 @@ class ChainAnalysis:
     def stationary(self) -> Floats:
         return self.chain.stationary()
 
+    @property
+    def eigenvalues(self) -> np.ndarray | None:
+        """The leading ones, as complex numbers."""
+        return self.spectrum.leading if self.spectrum else None
+
+    @property
+    def classes(self) -> list[dict[str, Any]]:
+        chain, names = self.chain, np.array(self.chain.names, dtype=object)
+        return [
+            {"states": names[members].tolist(), "closed": closed, "period": period or None, "absorption": chance}
+            for members, closed, period, chance in zip(
+                chain.classes.members,
+                chain.classes.closed.tolist(),
+                (chain.periods * (not chain.continuous)).tolist(),
+                self.absorption.tolist(),
+                strict=True,
+            )
+        ]
+
     def to_json(self) -> dict[str, Any]:
-        chain, classes, names = self.chain, self.chain.classes, np.array(self.chain.names, dtype=object)
+        chain, names = self.chain, np.array(self.chain.names, dtype=object)
         second = self.spectrum.second if self.spectrum else None
         found = {
             "states": names.tolist(),
             "time": "continuous" if chain.continuous else "discrete",
             "orientation": self.orientation,
-            "classes": [
-                {"states": names[members].tolist(), "closed": closed, "period": period or None, "absorption": chance}
-                for members, closed, period, chance in zip(
-                    classes.members,
-                    classes.closed.tolist(),
-                    (chain.periods * (not chain.continuous)).tolist(),
-                    self.absorption.tolist(),
-                    strict=True,
-                )
-            ],
+            "classes": self.classes,
             "stationary": self.stationary.tolist() if _can_list_stationary(chain) else None,
             "stationary_in_class": chain.shares.tolist(),
             "converges": chain.converges,
@@ -79,7 +89,7 @@ class ChainAnalysis:
             "limit": None if self.limit is None else self.limit.tolist(),
             "time_average": self.time_average.tolist(),
             "absorption_time": finite(self.absorption_time),
-            "eigenvalues": [[z.real, z.imag] for z in self.spectrum.leading.tolist()] if self.spectrum else None,
+            "eigenvalues": None if self.eigenvalues is None else [[z.real, z.imag] for z in self.eigenvalues.tolist()],
             "second_eigenvalue": None if second is None else [second.real, second.imag],
             "mixing_steps": self.mixing_steps,
             "mixing_estimate": self.mixing_estimate,

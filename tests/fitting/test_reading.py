@@ -291,7 +291,7 @@ def test_a_fit_of_another_version_is_refused(tmp_path):
 
 def test_failure_modes_are_no_status_unless_one_means_none(tmp_path):
     (path := tmp_path / "modes.csv").write_text("hours,mode\n2,seal\n3,shaft\n4,seal\n")
-    assert tempo.fit(path, phases=1).law.mean == pytest.approx(3)
+    assert tempo.fit(path, phases=1).mean == pytest.approx(3)
     path.write_text("hours,mode\n2,seal\n3,shaft\n4,none\n")
     with pytest.raises(tempo.InputError, match="'mode' may say"):
         tempo.fit(path, phases=1)
