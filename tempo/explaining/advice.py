@@ -39,6 +39,7 @@ class Occasion:
     until: float | None = None  # the age at which it stops doing so, if it does, and no other age counts
     until_if_free: float | None = None
     is_simple: bool = True  # it is the best move at all later ages too, and no other age counts
+    if_others_new: bool = False  # other ages count, but while they are 0 it is made from `age` on
     needs: tuple[str, ...] = ()
     ranks: tuple[tuple[float, float], ...] = ()  # from each age on; the highest rank goes first
     alike: int = 1

@@ -130,9 +130,8 @@ class Learner:
         column, at_least, rank = cut
         feature, levels, _ = self.columns[column]
         threshold = float(levels[rank])
-        if (
-            feature.kind == "real" and float(f"{threshold:.4g}") != threshold
-        ):  # the shortest number that separates the same values
+        if feature.kind == "real" and float(f"{threshold:.4g}") != threshold:
+            # the shortest number that separates the same values
             roundings = (float(f"{(levels[rank - 1] + threshold) / 2:.{digits}g}") for digits in range(1, 13))
             threshold = next((number for number in roundings if levels[rank - 1] < number <= threshold), threshold)
         return Test(feature, at_least, threshold).moved(threshold)

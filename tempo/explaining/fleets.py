@@ -40,19 +40,20 @@ def _when(cases: Sequence[Occasion], unit: str) -> str:
     if not ages:
         return "only while units are to spare" if early else "never"
     is_for_the_young = len(ends) == len(ages) and not any(ages)
-    if not (is_for_the_young or all(each.is_simple for each in cases)):
+    if not (is_for_the_young or all(each.is_simple or each.if_others_new for each in cases)):
         return f"depending on {f'{varies}, ' * (len(cases) > 1)}ages and what else can be done"
     left = [each for each in cases if each.age is None]
     some = f" in {len(ages):,} of {len(cases):,} cases (in the others, {_when(left, unit)})" if left else ""
+    proviso = ", if its other clocks are new" * any(each.if_others_new for each in cases)
     if not (is_for_the_young or any(ages)):
-        return f"at once{some}, depending on {varies}" if some else "whenever possible"
+        return (f"at once{some}, depending on {varies}" if some else "whenever possible") + proviso
     clock = wording.listing(list(dict.fromkeys(each.clock.partition("[")[0] for each in cases if each.clock)))
     word, ages, if_all_free = ("until", ends, late or [math.inf]) if is_for_the_young else ("once", ages, early or ages)
     span, if_free = _span(ages, unit), _span(if_all_free, unit) if max(if_all_free) < math.inf else "or longer"
     spare = f" ({if_free} while all units are free)" * (if_free != span)
     if span.startswith("between"):
-        return f"{word} its {clock} clock reaches an age that lies {span}{spare}{some}, depending on {varies}"
-    return f"{word} its {clock} clock reaches {span}{spare}{some}{f', depending on {varies}' * bool(some)}"
+        return f"{word} its {clock} clock reaches an age that lies {span}{spare}{some}, depending on {varies}{proviso}"
+    return f"{word} its {clock} clock reaches {span}{spare}{some}{f', depending on {varies}' * bool(some)}{proviso}"
 
 
 def _sentence(family: str, cases: Sequence[Occasion], unit: str) -> str:
@@ -66,10 +67,21 @@ def _sentence(family: str, cases: Sequence[Occasion], unit: str) -> str:
     return f"never {family}." if (when := _when(cases, unit)) == "never" else f"{family} {when}."
 
 
+def _ageless(listed: Sequence[Occasion]) -> list[Occasion]:
+    """A move that elsewhere waits for an age needs no clock named where it is made at every age, as after a failure."""
+    waiting = {each.family for each in listed if each.age}
+    return [
+        replace(each, clock="", ranks=each.ranks[:1])
+        if each.age == 0 and each.is_simple and each.family in waiting
+        else each
+        for each in listed
+    ]
+
+
 def sentences(policy: Policy, listed: Sequence[Occasion]) -> Iterator[str]:
     assert policy.market
     families, moves = defaultdict(list), policy.driver.dynamics.moves
-    for occasion in listed:
+    for occasion in _ageless(listed):
         families[occasion.family].append(occasion)
     told = [_sentence(family, cases, policy.domain.time_unit) for family, cases in families.items()]
     yield from sorted(told, key=lambda sentence: sentence.startswith("never "))
@@ -110,7 +122,7 @@ def priorities(policy: Policy, listed: Sequence[Occasion]) -> Iterator[str]:
     """Who goes first, where several wait for the same resource."""
     assert policy.market
     for resource in supply(policy.market, policy.domain):
-        rivals = [each for each in listed if resource in each.needs and each.ranks]
+        rivals = [each for each in _ageless(listed) if resource in each.needs and each.ranks]
         if order := "; ".join(_order(rivals, policy.domain.time_unit)):
             yield f"where several wait for {resource}, {order}."
     senses, ranked = policy.market.claims["sense"][policy.market.offers["claim"]], ranks(policy.market)

@@ -33,6 +33,7 @@ class _Reader:
                 self.sharers[share["signal"]].append((part, share["table"]))
         claims, bids = market.claims[market.offers["claim"]], market.offers["bid"]
         self.senses, self.needs = claims["sense"], market.needs[market.offers["claim"]]
+        self.roles = market.offers["role"]
         # Whether each offer is made when its units are the last ones, and when all are free.
         self.wanted = [
             (self.senses == NEUTRAL) | np.where(self.senses == TAKES, bids > bar, bids < bar)
@@ -79,26 +80,24 @@ class _Reader:
         return f"{variable.name} is {('off', 'on')[code] if is_switch else variable.show(code)}"
 
     def occasions(self, part: np.void, alike: int) -> Iterator[Occasion]:
-        """For each move and situation, along the own clock with the most phases there, while any others are new."""
+        """For each move and situation, along the own clock that calls for it soonest while any others are new."""
         market, timers, by_move = self.market, self.of(part, "timers"), defaultdict(list)
         for number in range(min(math.prod(self.lengths(part)), _MOST_OCCASIONS)):
             situation = market.situations[part["situations"] + number]
-            spans = np.append(market.spans[situation["spans"] :][: len(timers)], 1)
-            main = int((spans * np.append(self.is_own[timers["clock"]], 1)).argmax())
-            cells = market.cells[situation["cell"] + spans[:main].prod() * np.arange(spans[main])]
-            if not cells["known"].any() or not (seen := self.surroundings(part, number)):
+            spans = market.spans[situation["spans"] :][: len(timers)]
+            ageing = np.flatnonzero((spans > 1) & self.is_own[timers["clock"]])
+            lines = [
+                (timers[axis], market.cells[situation["cell"] + spans[:axis].prod() * np.arange(spans[axis])])
+                for axis in sorted(ageing, key=lambda axis: -spans[axis])
+            ] or [(None, market.cells[situation["cell"] :][:1])]
+            if not lines[0][1]["known"].any() or not (seen := self.surroundings(part, number)):
                 continue
-            offers = defaultdict[int, dict[int, int]](dict)
-            for phase, (first, end, *_) in enumerate(cells.tolist()):
-                for offer in range(first, end):
-                    offers[market.offers[offer]["role"]][phase] = offer
             facts = [*(self.fact(*pair) for pair in seen[0].items()), *seen[1]]
             given = ex.substitution({position: ex.constant(code) for position, code in seen[0].items()})
+            is_alone = int((spans > 1).sum()) < 2
             for role, move in enumerate(self.dynamics.moves[each] for each in self.of(part, "moves")):
-                if role in offers:
-                    is_best = set(offers[role].values()) <= set(cells["offers"]) and int((spans > 1).sum()) < 2
-                    timer = timers[main] if spans[main] > 1 else None
-                    by_move[role].append((facts, self.occasion(move, timer, len(cells), offers[role], is_best)))
+                if found := [each for line in lines if (each := self.along(*line, role, move, is_alone))]:
+                    by_move[role].append((facts, min(found, key=lambda pair: pair[0])[1]))
                 elif given(move.enabled) is not ex.FALSE:
                     by_move[role].append((facts, Occasion(family_of(move), step_in_words(move))))
         for listed in by_move.values():
@@ -106,10 +105,19 @@ class _Reader:
             for facts, occasion in listed:
                 yield replace(occasion, alike=alike, facts=tuple(fact for fact in facts if fact not in common))
 
-    def occasion(
-        self, move: Move, timer: np.void | None, phases: int, offers: dict[int, int], is_best: bool
-    ) -> Occasion:
-        """`offers` are by phase."""
+    def along(
+        self, timer: np.void | None, cells: Records, role: int, move: Move, is_alone: bool
+    ) -> tuple[float, Occasion] | None:
+        """The share of the timer's phases that pass before the move is made, and the occasion. None if not offered."""
+        offers = {
+            phase: offer
+            for phase, (first, end, *_) in enumerate(cells.tolist())
+            for offer in range(first, end)
+            if self.roles[offer] == role
+        }
+        if not offers:
+            return None
+        phases, is_best = len(cells), is_alone and set(offers.values()) <= set(cells["offers"])
         edges = [0.0] if timer is None else self.market.numbers[timer["edges"] :][:phases].tolist()
         last, free = ([phase for phase, offer in offers.items() if wanted[offer]] for wanted in self.wanted)
         needs = zip(supply(self.market, self.dynamics.domain), self.needs[offers[min(offers)]], strict=True)
@@ -118,7 +126,8 @@ class _Reader:
             is_one_span = is_best and made and len(made) == made[-1] + 1 - made[0]
             return edges[made[-1] + 1] if is_one_span and made[-1] + 1 < phases else None
 
-        return Occasion(
+        is_lasting = not last or len(last) == phases - last[0]
+        return min(last, default=phases) / phases, Occasion(
             family_of(move),
             step_in_words(move),
             clock="" if timer is None else self.dynamics.clocks[timer["clock"]].transition.name,
@@ -126,7 +135,8 @@ class _Reader:
             age_if_free=edges[free[0]] if free else None,
             until=end(last),
             until_if_free=end(free),
-            is_simple=bool(is_best and (not last or len(last) == phases - last[0])),
+            is_simple=is_best and is_lasting,
+            if_others_new=not is_alone and is_lasting and all(offers[p] == cells["offers"][p] for p in last[:1]),
             needs=tuple(resource for resource, need in needs if need),
             ranks=tuple((edges[p], float(self.ranks[offers[p]])) for p in last if self.senses[offers[p]] == TAKES),
         )

@@ -277,6 +277,43 @@ def test_a_fleets_advice_speaks_of_every_member_and_tells_cases_of_one_action_ap
     assert policy.decide(state={"valid[5]": False}).take == ["renew[5]"]
 
 
+def test_with_two_ways_to_fail_each_remedy_is_told_by_its_own_clock():
+    def wear(law, broken, idle):
+        when = f"at[t] in (road, {idle})"
+        return {"when": when, "paused": "at[t] != road", "after": law, "do": f"at[t] = {broken}", "cost": 30}
+
+    document = {
+        "sets": {"trucks": "range(4)"},
+        "resources": {"bay": 2},
+        "state": {"at[t in trucks]": {"values": ["road", "dead", "flat", "shop", "ramp"], "initial": "road"}},
+        "events": {
+            "engine[t in trucks]": wear("weibull(shape=3, scale=60)", "dead", "flat, ramp"),
+            "tyres[t in trucks]": wear("weibull(shape=4, scale=25)", "flat", "dead, shop"),
+            "leave[t in trucks]": {
+                "when": "at[t] in (shop, ramp)",
+                "uses": "bay",
+                "after": "exponential(mean=1)",
+                "do": "at[t] = road",
+            },
+        },
+        "actions": {
+            "overhaul[t in trucks]": {"when": "at[t] in (road, dead)", "do": "at[t] = shop", "cost": 5},
+            "retread[t in trucks]": {"when": "at[t] in (road, flat)", "do": "at[t] = ramp", "cost": 1},
+        },
+        "costs": {"hire": "3 * sum(at[t] != road for t in trucks)"},
+        "objective": "average",
+    }
+    policy = tempo.plan(tempo.Domain.from_dict(document), engine="approximate", controller="belief", phases=12)
+    listed = occasions(policy)
+    overhaul, retread = fleets.sentences(policy, listed)
+    assert overhaul.startswith("overhaul at once when at is dead for it; otherwise once its engine clock reaches")
+    assert retread.startswith("retread at once when at is flat for it; otherwise once its tyres clock reaches")
+    assert "younger" not in " ".join(fleets.priorities(policy, listed))
+    for each in (each for each in listed if each.age):
+        assert policy.decide(ages={each.clock: 1.001 * each.age_if_free}).take == [each.action]
+        assert policy.decide(ages={each.clock: 0.999 * each.age_if_free}).take == []
+
+
 def test_a_baseline_that_no_short_list_can_match_is_the_advice():
     document = {
         "state": {"n": {"range": [0, 23], "initial": 0}, "open": True},
