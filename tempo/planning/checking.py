@@ -14,12 +14,12 @@ from tempo.errors import LimitError
 from tempo.model.domain import Domain
 from tempo.planning.choice import may_approximate, preferred_fleet, room_for_a_rival
 from tempo.planning.delays import named_phases, one_phase
-from tempo.planning.engines import Engines
+from tempo.planning.engines import Engines, room_in_arrays
 from tempo.planning.fleet import check_parts
 from tempo.planning.options import Options
 from tempo.planning.parts import Fleet
 from tempo.planning.refine import Refiner
-from tempo.planning.slips import idle_moves, races
+from tempo.planning.slips import slips
 
 if TYPE_CHECKING:
     from tempo.engines.add import DiagramSpace
@@ -107,12 +107,13 @@ def check_domain(domain: Domain, options: Options) -> Check:
     if fleet:
         return _in_parts(engines, fleet, is_listed=engines.coarse is not None)
     phases = Refiner(engines).foreseen() if options.method == "auto" else named_phases(dynamics, options)
-    size, warnings = engines.size(phases), [*idle_moves(engines), *races(dynamics)]
+    size, warnings = engines.size(phases), slips(engines)
     engine: str | None = "add" if engines.needs_diagrams else "sparse"
     try:
         if engine == "sparse" and size and (space := engines.prefers_diagrams(phases, size, _TYPICAL_EDGES)):
             engine = "add"
-            warnings += _doubts(space)
+            if size > room_in_arrays(_TYPICAL_EDGES):  # otherwise diagrams were chosen because they compress
+                warnings += _doubts(space)
     except LimitError as error:
         engine = None
         try:
@@ -128,7 +129,7 @@ def check_domain(domain: Domain, options: Options) -> Check:
 
 def _in_parts(engines: Engines, fleet: Fleet, is_listed: bool) -> Check:
     """Unless the states of the whole were listed, only each part's have been searched for errors."""
-    dynamics, warnings = fleet.dynamics, [*idle_moves(engines), *races(fleet.dynamics)]
+    dynamics, warnings = fleet.dynamics, slips(engines)
     size = check_parts(fleet)
     if not is_listed and (dynamics.domain.resources or any(kind.levels for kind in fleet.kinds)):
         warnings.append("Each part was checked alone. An error that takes several to show will show in simulation.")

@@ -101,7 +101,7 @@ class Engines:
 
     def prefers_diagrams(self, phases: Phases, size: float, edges_each: float) -> "DiagramSpace | None":
         """For a large model, the diagram engine if it is the better one. Raises if neither engine will do."""
-        most = min(_MOST_STATES, free_memory() / (_BYTES_PER_STATE + _BYTES_PER_EDGE * edges_each))
+        most = room_in_arrays(edges_each)
         if (
             self.options.engine == "auto"
             and not self.symmetry.orbits
@@ -134,6 +134,11 @@ class Engines:
             return SparseSpace(self.explore(phases, when_large, _SMALL if is_quick_to_size else _LARGE))
         except _Stop as stop:
             return stop.args[0]
+
+
+def room_in_arrays(edges_each: float) -> float:
+    """The most states that the sparse engine can hold."""
+    return min(_MOST_STATES, free_memory() / (_BYTES_PER_STATE + _BYTES_PER_EDGE * edges_each))
 
 
 def _count(mdp: FactoredMDP) -> int | None:

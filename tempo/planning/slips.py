@@ -9,6 +9,10 @@ from tempo.model import expression as ex
 from tempo.planning.engines import Engines
 
 
+def slips(engines: Engines) -> list[str]:
+    return [*idle_moves(engines), *_races(engines.dynamics)]
+
+
 def idle_moves(engines: Engines) -> list[str]:
     """A model checker's files are exempt: there, a command that one setting leaves unused is common."""
     domain = engines.dynamics.domain
@@ -22,7 +26,7 @@ def idle_moves(engines: Engines) -> list[str]:
     ]
 
 
-def races(dynamics: Dynamics) -> list[str]:
+def _races(dynamics: Dynamics) -> list[str]:
     """Phases blur a bounded delay, so the model lets it win or lose races that it truly never would."""
     bounded = {c.transition.family: c for c in dynamics.clocks if c.law and math.isfinite(c.law.support[1])}
     racing = [
